@@ -1,0 +1,20 @@
+"""Tells whether two tokenizers are the same, where they differ, and why."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tokequiv import strategies
+    from tokequiv.api import Adapter, assert_agree, load
+
+__all__ = ["Adapter", "assert_agree", "load", "strategies"]
+__version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> Any:
+    # pytest imports this package in every project where it is installed, so nothing loads before use.
+    if name == "strategies":
+        return import_module("tokequiv.strategies")
+    if name in __all__:
+        return getattr(import_module("tokequiv.api"), name)
+    raise AttributeError(f"module 'tokequiv' has no attribute {name!r}")

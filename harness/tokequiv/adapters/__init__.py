@@ -1,0 +1,1 @@
+"""Engines behind one interface, and the way from a source string to a running engine."""

@@ -1,0 +1,119 @@
+"""The adapter interface, and the base class that gives built-in engines its optional parts."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Protocol, runtime_checkable
+
+from tokequiv.formats.description import Description, Serving
+
+
+@runtime_checkable
+class Adapter(Protocol):
+    """All that a tokenizer needs to be audited. Raise NotImplementedError for an option it lacks."""
+
+    def encode(self, texts: Sequence[str], *, add_special: bool, parse_special: bool) -> list[list[int]]: ...
+
+    def decode(self, ids: Sequence[Sequence[int]], *, skip_special: bool) -> list[str]: ...
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Stands in the place of one input's answer."""
+
+    kind: Literal["error", "crash", "hang"]
+    message: str
+
+
+class EngineDiedError(Exception):
+    """The program behind an engine ended in the middle of a request."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """A source string, resolved to an engine and local files."""
+
+    id: str
+    """Unique within a run: the engine's name, then `hf-2` and so on."""
+    spec: str
+    """A source string that names exactly this again, for replay commands."""
+    engine: str
+    location: str
+    """What follows `engine:`; for cmd, py and server it is all there is."""
+    path: Path | None = None
+    """The local file that the engine loads (for `bpe`, vocab.json; it may be a folder for `transformers`)."""
+    folder: Path | None = None
+    """Where tokenizer_config.json and the other side files would be."""
+    named: bool = True
+    """False when it was discovered, so that a missing engine is only not checked."""
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class EngineSettings:
+    llama_lib: Path | None = None
+    js_package: Path | None = None
+    offline: bool = False
+    reference: Source | None = None
+    """For a candidate: the source to borrow unstored stages from, and the file for `{model}`."""
+
+
+Conversation = Mapping[str, Any]
+"""{"messages": [...], "tools": [...] or None, "add_generation_prompt": bool, "template": name or None}"""
+
+StreamInput = tuple[Sequence[int], Sequence[int]]
+"""The prompt's ids, then the generated ids, which are fed one at a time."""
+
+
+class Engine:
+    """A built-in adapter. Every method takes a batch and answers each input, in order.
+
+    An answer may be a `Failure`; an exception that escapes is traced to its input by the worker.
+    NotImplementedError(why) means that the operation or option is not checked.
+    The constructor raises TokequivError when the source does not load, EngineMissingError when the engine
+    is not installed. Heavy libraries are imported there, since `describe` runs in the main process.
+    """
+
+    version: str = ""
+    name: str = ""
+    """What the implementation calls itself, where the engine's name does not say (cmd, py)."""
+    traits: frozenset[str] = frozenset()
+    """The tolerated rules that this engine claims."""
+    notes: tuple[str, ...] = ()
+
+    def __init__(self, source: Source, settings: EngineSettings) -> None:
+        self.source = source
+        self.settings = settings
+
+    @classmethod
+    def describe(cls, source: Source, settings: EngineSettings) -> Description | None:
+        """What the source's files say, without running the engine. None for a black box."""
+        return None
+
+    def encode(self, texts: Sequence[str], *, add_special: bool, parse_special: bool) -> list[Any]:
+        raise NotImplementedError("it does not encode")
+
+    def decode(self, ids: Sequence[Sequence[int]], *, skip_special: bool) -> list[Any]:
+        raise NotImplementedError("it does not decode")
+
+    def serving(self) -> Serving:
+        """The special and stop ids that the engine goes by."""
+        description = self.describe(self.source, self.settings)
+        if description is None:
+            raise NotImplementedError("it does not tell its special tokens")
+        return description.serving
+
+    def chat(self, conversations: Sequence[Conversation]) -> list[Any]:
+        """The ids that the model would see for each conversation; a Failure where it is refused."""
+        raise NotImplementedError("it has no chat templates")
+
+    def stream(self, inputs: Sequence[StreamInput], *, skip_special: bool) -> list[Any]:
+        """For each input, the chunks of text that the incremental decoder gives for the generated ids."""
+        raise NotImplementedError("it has no incremental decoder")
+
+    def pair(self, pairs: Sequence[tuple[str, str]]) -> list[Any]:
+        """For each pair of texts, {"ids": [...], "type_ids": [...] or None}, with specials added."""
+        raise NotImplementedError("it does not encode pairs")
+
+    def close(self) -> None:
+        """Release processes and handles."""

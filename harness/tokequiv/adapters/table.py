@@ -1,0 +1,55 @@
+"""Every engine, by name. Third parties add theirs through the entry point group `tokequiv.engines`."""
+
+from dataclasses import dataclass
+from importlib import import_module
+
+from tokequiv.adapters.base import Engine, EngineSettings, Source
+from tokequiv.formats.description import Description
+
+
+@dataclass(frozen=True)
+class EngineEntry:
+    target: str
+    """`module:Class`, in this package."""
+    formats: tuple[str, ...] = ()
+    """The file formats that it loads, best first; none when its location is not a file."""
+    literal: bool = False
+    """It does just what the file says, so a difference is the file's and not a runtime's."""
+
+
+ENGINES = {
+    "hf": EngineEntry("hf:HfEngine", ("tokenizer.json",), literal=True),
+    "spm": EngineEntry("spm:SpmEngine", ("sentencepiece",)),
+    "gguf": EngineEntry("gguf:GgufEngine", ("gguf",), literal=True),
+    "bpe": EngineEntry("bpe:BpeEngine", ("vocab.json",), literal=True),
+    "js": EngineEntry("js:JsEngine", ("tokenizer.json",)),
+    "llamacpp": EngineEntry("llamacpp:LlamaCppEngine", ("gguf",)),
+    "transformers": EngineEntry(
+        "transformers:TransformersEngine", ("tokenizer.json", "sentencepiece", "vocab.json", "gguf")
+    ),
+    "tiktoken": EngineEntry("tiktoken:TiktokenEngine", ("tiktoken",)),
+    "vectors": EngineEntry("vectors:VectorsEngine", ("vectors",)),
+    "cmd": EngineEntry("cmd:CmdEngine"),
+    "py": EngineEntry("py:PyEngine"),
+    "server": EngineEntry("server:ServerEngine"),
+}
+THIRD_PARTY = EngineEntry("py:EntryPointEngine")
+ENTRY_POINT_GROUP = "tokequiv.engines"
+
+
+def entry_of(engine: str) -> EngineEntry:
+    return ENGINES.get(engine, THIRD_PARTY)
+
+
+def engine_class(engine: str) -> type[Engine]:
+    module, name = entry_of(engine).target.split(":")
+    found: type[Engine] = getattr(import_module(f"tokequiv.adapters.{module}"), name)
+    return found
+
+
+def open_engine(source: Source, settings: EngineSettings) -> Engine:
+    return engine_class(source.engine)(source, settings)
+
+
+def describe(source: Source, settings: EngineSettings) -> Description | None:
+    return engine_class(source.engine).describe(source, settings)

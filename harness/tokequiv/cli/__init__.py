@@ -1,0 +1,1 @@
+"""The `tokequiv` command: a file per subcommand."""

@@ -1,0 +1,1 @@
+"""Asks two engines the same questions and collects the mismatches."""

@@ -1,0 +1,1 @@
+"""Turns mismatches into findings: one per cause, with its stage, fix and impact."""

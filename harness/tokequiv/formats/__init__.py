@@ -1,0 +1,1 @@
+"""Files in and out: every format parses into one `Description`."""

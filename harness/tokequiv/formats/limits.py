@@ -1,0 +1,6 @@
+"""Sizes past which a file is refused at once. Each is well above any real tokenizer."""
+
+MAX_FILE_BYTES = 1 << 30
+MAX_TOKENS = 1 << 24
+MAX_MERGES = 1 << 25
+MAX_NESTING = 64

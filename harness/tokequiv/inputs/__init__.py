@@ -1,0 +1,1 @@
+"""What to try: corpora, strategies, and inputs derived from a description."""

@@ -1,0 +1,1 @@
+"""The report and its renderers, which read the report and nothing else."""

@@ -1,0 +1,78 @@
+"""The report: everything that a run found, and all that renderers may read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from tokequiv.explain.finding import Finding
+
+Verdict = Literal["agree", "differ", "incomplete"]
+EXIT_STATUS: Mapping[Verdict, int] = {"agree": 0, "differ": 1, "incomplete": 2}
+
+
+@dataclass(frozen=True)
+class SourceReport:
+    id: str
+    spec: str
+    engine: str
+    version: str | None = None
+    """None when it did not load."""
+    sha256: str | None = None
+    name: str | None = None
+    """What a cmd or py implementation calls itself."""
+    path: str | None = None
+    """The local file that the engine loaded."""
+    error: str | None = None
+    """Why it did not load, or stopped."""
+    identical_by_structure: bool = False
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    candidate: str
+    status: Literal["agree", "differ", "not-checked"]
+    """`differ` when it met a new or accepted finding; tolerated ones alone leave it `agree`."""
+    inputs: int = 0
+    reason: str | None = None
+    """Why it, or a part of it, was not checked."""
+    findings: tuple[str, ...] = ()
+    """The ids of the findings that it met."""
+
+
+@dataclass(frozen=True)
+class Share:
+    covered: int
+    total: int
+
+
+@dataclass(frozen=True)
+class StaleEntry:
+    """An accepted difference whose witness no longer differs."""
+
+    id: str
+    candidate: str
+    cause: str
+
+
+@dataclass(frozen=True)
+class Report:
+    verdict: Verdict
+    seed: int
+    profile: str
+    sources: tuple[SourceReport, ...]
+    """The reference first. Empty when no source could be resolved."""
+    checks: tuple[Check, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    """New, then accepted, then tolerated; each by impact."""
+    coverage: Mapping[str, Share] = field(default_factory=dict)
+    """Under "tokens", "merges", "added_tokens" and "code_points"."""
+    stale: tuple[StaleEntry, ...] = ()
+    errors: tuple[str, ...] = ()
+    """Why the run is incomplete."""
+    strict: bool = False
+    seconds: float = 0.0
+    tokequiv: str = ""
+    """The harness's version."""
+    schema: int = 1
