@@ -1,0 +1,149 @@
+"""An engine that survives its own crashes: they are traced to an input, and it is started again."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from enum import Enum
+from typing import Any
+
+from tokequiv.adapters.base import EngineDiedError, EngineSettings, Failure, Source
+from tokequiv.adapters.process import EngineHungError, WorkerProcess
+from tokequiv.errors import TokequivError
+from tokequiv.formats.description import Serving
+
+_CHUNK_WEIGHT = 96_000
+_WEIGHT_OF_A_CALL = 28  # an engine spends as long on a call as on this many bytes
+_LOAD_TIMEOUTS = 6
+"""Loading may take this many times as long as one input."""
+
+
+class NoAnswer(Enum):
+    NOT_RUN = "an earlier input of the batch killed the engine"
+    UNSUPPORTED = "the engine lacks the operation or option for this input"
+
+
+def weight(item: Any) -> int:
+    return len(item) + _WEIGHT_OF_A_CALL
+
+
+def is_fatal(answer: object) -> bool:
+    return isinstance(answer, Failure) and answer.kind != "error"
+
+
+class Runner:
+    """All calls but `submit` and `close` belong on the runner's own thread, through `submit`."""
+
+    version = ""
+    name = ""
+    traits: frozenset[str] = frozenset()
+    notes: tuple[str, ...] = ()
+
+    def __init__(self, source: Source, settings: EngineSettings, timeout: float) -> None:
+        self.source = source
+        self.timeout = timeout
+        self._settings = settings
+        self._thread = ThreadPoolExecutor(1, f"tokequiv-{source.id}")
+        self._worker: WorkerProcess | None = None
+        self._chunk_weight = _CHUNK_WEIGHT
+        self._closed = False
+        self.started = self.submit(self._start)
+
+    def submit(self, work: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        return self._thread.submit(work, *arguments)
+
+    def _start(self) -> WorkerProcess:
+        if self._closed:
+            raise TokequivError(f"{self.source.spec}: the audit has ended.")
+        self._worker = worker = WorkerProcess()
+        patience = self.timeout * _LOAD_TIMEOUTS
+        try:
+            hello = worker.call(patience, "open", self.source, self._settings)
+        except BaseException as error:
+            self._stop()
+            if isinstance(error, EngineHungError):
+                raise TokequivError(
+                    f"{self.source.spec}: it said nothing for {patience:g} s after it was started. "
+                    "A program must answer `hello` and flush its output; if it only loads slowly, "
+                    "raise --timeout."
+                ) from None
+            if isinstance(error, EngineDiedError | NotImplementedError):
+                raise TokequivError(
+                    f"{self.source.spec}: the engine failed while loading ({error}). "
+                    "Check the file, or try another build of the engine."
+                ) from None
+            raise
+        self.version, self.name, self.traits = hello["version"], hello["name"], frozenset(hello["traits"])
+        self._note(*hello["notes"])
+        return worker
+
+    def _note(self, *notes: str) -> None:
+        self.notes = tuple(dict.fromkeys((*self.notes, *notes)))
+
+    def _stop(self) -> None:
+        worker, self._worker = self._worker, None
+        if worker:
+            worker.stop()
+
+    def _call(self, timeout: float, *request: object) -> Any:
+        """The reply, or the Failure that took its place."""
+        worker = self._worker or self._start()
+        try:
+            return worker.call(timeout, *request)
+        except EngineHungError:
+            failure = Failure("hang", f"no answer within {timeout:g} s")
+        except EngineDiedError as error:
+            failure = Failure("crash", str(error))
+        self._stop()
+        return failure
+
+    def serving(self) -> Serving:
+        reply = self._call(self.timeout, "serving")
+        if isinstance(reply, Failure):
+            raise TokequivError(f"{self.source.spec}: asked for its special tokens: {reply.message}")
+        serving: Serving = reply
+        return serving
+
+    def ask(
+        self,
+        op: str,
+        inputs: Sequence[Any],
+        options: Mapping[str, bool],
+        *,
+        singly: bool = False,
+        timeout: float | None = None,
+    ) -> list[Any]:
+        """An answer for each input. Those after a crash or hang are NOT_RUN, since a restart is dear."""
+        timeout = timeout or self.timeout
+        answers: list[Any] = []
+        for chunk in self._chunks(inputs, singly):
+            reply = self._call(timeout, "answer", op, chunk, options)
+            if not isinstance(reply, Failure):
+                answers += reply
+                continue
+            traced = [reply] if len(chunk) == 1 else self.ask(op, chunk, options, singly=True, timeout=timeout)
+            answers += traced
+            if any(map(is_fatal, traced)):
+                return answers + [NoAnswer.NOT_RUN] * (len(inputs) - len(answers))
+            self._chunk_weight //= 4
+            if reply.kind == "crash":
+                self._note(f"It crashed on a batch, but on none of its inputs alone: {reply.message}")
+        return answers
+
+    def _chunks(self, inputs: Sequence[Any], singly: bool) -> Iterator[Sequence[Any]]:
+        start = total = 0
+        for end, item in enumerate(inputs, 1):
+            total += weight(item)
+            if singly or total >= self._chunk_weight or end == len(inputs):
+                yield inputs[start:end]
+                start, total = end, 0
+
+    def close(self, *, gently: bool = False) -> None:
+        """`gently` lets an idle engine shut down by itself first."""
+        if gently and self._worker:
+            with contextlib.suppress(Exception):
+                self.submit(self._worker.call, 2, "close").result(3)
+        self._closed = True
+        if worker := self._worker:
+            worker.kill()
+        self._thread.shutdown(cancel_futures=True)
+        self._stop()

@@ -1,0 +1,103 @@
+"""The process in which one engine runs, so that its crash is a finding and not the end of the audit."""
+
+import gc
+import logging
+import os
+import pickle
+import signal
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import IO, Any
+
+from tokequiv.adapters.base import Engine, EngineDiedError, Failure
+from tokequiv.adapters.table import open_engine
+from tokequiv.errors import TokequivError
+
+
+def answer(engine: Engine, op: str, inputs: Sequence[Any], options: Mapping[str, bool]) -> list[Any]:
+    """The engine's answers, with an exception traced to the inputs that raise it."""
+    try:
+        answers: list[Any] = getattr(engine, op)(inputs, **options)
+    except (NotImplementedError, TokequivError, EngineDiedError, KeyboardInterrupt):
+        raise
+    except BaseException as error:  # a Rust panic is no Exception
+        if len(inputs) == 1:
+            return [Failure("error", f"{type(error).__name__}: {error}")]
+        half = len(inputs) // 2
+        return answer(engine, op, inputs[:half], options) + answer(engine, op, inputs[half:], options)
+    return answers
+
+
+def _die_with_parent(lifeline: int) -> None:
+    """Fork a guard that kills this process group once the audit is gone, however it ended.
+
+    A thread would not do: native code that hangs may hold the GIL.
+    """
+    if os.fork() == 0:
+        os.closerange(0, 3)
+        os.read(lifeline, 1)
+        os.killpg(0, signal.SIGKILL)
+    os.close(lifeline)
+
+
+class _Channel(logging.Handler):
+    def __init__(self, pipe: IO[bytes]) -> None:
+        super().__init__()
+        self.pipe = pipe
+
+    def send(self, tag: str, value: object) -> None:
+        self.pipe.write(pickle.dumps((tag, value), pickle.HIGHEST_PROTOCOL))
+        self.pipe.flush()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.send("progress", record.getMessage())
+
+    def reply(self, work: Callable[..., object], *arguments: object) -> None:
+        try:
+            self.send("value", work(*arguments))
+        except (NotImplementedError, TokequivError, EngineDiedError) as error:
+            self.send("raised", error)
+        except Exception as error:
+            self.send("raised", TokequivError(f"{type(error).__name__}: {error}"))
+
+
+class _Server:
+    engine: Engine
+
+    def open(self, source: Any, settings: Any) -> dict[str, Any]:
+        gc.disable()
+        self.engine = open_engine(source, settings)
+        gc.freeze()  # or every collection walks the vocabulary
+        gc.enable()
+        return {key: getattr(self.engine, key) for key in ("version", "name", "traits", "notes")}
+
+    def answer(self, op: str, inputs: Sequence[Any], options: Mapping[str, bool]) -> list[Any]:
+        return answer(self.engine, op, inputs, options)
+
+    def serving(self) -> Any:
+        return self.engine.serving()
+
+    def close(self) -> None:
+        self.engine.close()
+
+
+def main() -> None:
+    if len(sys.argv) > 1:
+        _die_with_parent(int(sys.argv[1]))
+    # An engine may print or read; the protocol moves out of its way.
+    requests = os.fdopen(os.dup(0), "rb")
+    channel = _Channel(os.fdopen(os.dup(1), "wb"))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    logger = logging.getLogger("tokequiv")
+    logger.addHandler(channel)
+    logger.setLevel(logging.INFO)
+    gc.set_threshold(50_000)
+    server = _Server()
+    while requests.peek(1):
+        method, *arguments = pickle.load(requests)
+        channel.reply(getattr(server, method), *arguments)
+
+
+if __name__ == "__main__":
+    main()

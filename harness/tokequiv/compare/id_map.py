@@ -1,0 +1,64 @@
+"""The `id-map` rule: one side numbers the same pieces in another way."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from tokequiv.formats.description import Description
+
+_SAME_PIECES = 0.95
+_MOST_SHIFTS = 8
+
+
+@dataclass(frozen=True)
+class IdMap:
+    to_reference: dict[int, int]
+    to_candidate: dict[int, int]
+
+    def translate(self, candidate: Description, reference: Description) -> Description:
+        """The candidate's description under the reference's ids."""
+        size = max(self.to_reference.values()) + 1
+        owners = [self.to_candidate.get(index, len(candidate.pieces)) for index in range(size)]
+
+        def column(values: Sequence[object], fill: Sequence[object]) -> list:  # type: ignore[type-arg]
+            return [
+                values[owner] if owner < len(values) else fill[index] if index < len(fill) else None
+                for index, owner in enumerate(owners)
+            ]
+
+        options = dict(candidate.model_options)
+        if options.get("unk_id") is not None:
+            options["unk_id"] = self.to_reference[options["unk_id"]]
+        serving = candidate.serving
+        stop_ids = serving.stop_ids and frozenset(self.to_reference.get(i, i) for i in serving.stop_ids)
+        return replace(
+            candidate,
+            tokens=column(candidate.tokens, reference.tokens),
+            scores=[score or 0.0 for score in column(candidate.scores, reference.scores)]
+            if candidate.scores
+            else (),
+            model_options=options,
+            added=tuple(replace(token, id=self.to_reference[token.id]) for token in candidate.added),
+            serving=replace(
+                serving,
+                special_ids={role: self.to_reference.get(i, i) for role, i in serving.special_ids.items()},
+                stop_ids=stop_ids,
+            ),
+        )
+
+
+def infer_id_map(reference: Description, candidate: Description) -> IdMap | None:
+    """The map by piece text, where the two are one vocabulary in another numbering.
+
+    Only an offset counts, with a few special tokens moved: two ordinary ids that changed places are a fault.
+    """
+    pieces = {index: piece for index, piece in enumerate(candidate.pieces) if piece is not None}
+    mapped = {index: reference.ids[piece] for index, piece in pieces.items() if piece in reference.ids}
+    if len(mapped) < _SAME_PIECES * len(pieces) or all(old == new for old, new in mapped.items()):
+        return None
+    ordinary = [(old, new) for old, new in mapped.items() if old not in candidate.special_ids]
+    in_order = all(a[1] < b[1] for a, b in zip(ordinary, ordinary[1:], strict=False))  # noqa: RUF007
+    if not in_order or len({new - old for old, new in ordinary}) > _MOST_SHIFTS:
+        return None
+    spare = iter(range(len(reference.pieces), len(reference.pieces) + len(pieces)))
+    mapped |= {index: next(spare) for index in pieces if index not in mapped}
+    return IdMap(mapped, {new: old for old, new in mapped.items()})
