@@ -1,0 +1,50 @@
+"""The Hub's failures in our words. An exception's own text is never shown: it may hold a token."""
+
+from huggingface_hub import errors
+
+from tokequiv.adapters.locate.spec import HubId
+from tokequiv.errors import TokequivError
+
+_LOG_IN = "log in with `hf auth login` or set HF_TOKEN"
+
+
+def _status(error: BaseException) -> int | None:
+    return getattr(getattr(error, "response", None), "status_code", None)
+
+
+def is_outage(error: Exception) -> bool:
+    """The Hub gave no answer, as opposed to saying no."""
+    status = _status(error)
+    if status is None:
+        return not isinstance(error, errors.HFValidationError)
+    return status in (408, 429) or status >= 500
+
+
+def explained(error: BaseException, what: HubId) -> TokequivError:
+    if isinstance(error, errors.LocalEntryNotFoundError) and error.__cause__:
+        error = error.__cause__
+    return TokequivError(f"{what}: {_cause(error, what)}")
+
+
+def _cause(error: BaseException, what: HubId) -> str:
+    status = _status(error)
+    if isinstance(error, errors.GatedRepoError):
+        return (
+            f"this repo is gated. Ask for access at https://huggingface.co/{what.repo} and {_LOG_IN}; "
+            "or use vectors that someone with access made with `tokequiv record`."
+        )
+    if isinstance(error, errors.RevisionNotFoundError):
+        return f"the repo has no revision {what.revision or 'main'}. Give a branch, a tag or a commit."
+    if isinstance(error, errors.HFValidationError):
+        return "no such file or folder, and no valid name for a repo on the Hub. Check the spelling."
+    if status in (401, 403, 404):
+        if what.path:
+            return f"the Hub does not give out this file (HTTP {status}). If it is restricted, {_LOG_IN}."
+        return (
+            f"no such file or folder here, and the Hub has no such repo or keeps it private (HTTP {status}). "
+            f"Check the spelling; for a private repo, {_LOG_IN}."
+        )
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename} cannot be written ({error.strerror}). Free it, or set HF_HOME to another place."
+    reason = f"HTTP {status}" if status else type(error).__name__
+    return f"the Hub could not be reached ({reason}). Check the network and try again, or give a local path."

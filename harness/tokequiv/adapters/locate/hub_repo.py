@@ -1,0 +1,95 @@
+"""One revision of a Hub repo: its list of files, and their copies in the cache."""
+
+import hashlib
+import json
+import logging
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from huggingface_hub import HfApi, constants, errors, hf_hub_download, hf_hub_url
+from huggingface_hub.hf_api import RepoFile
+
+from tokequiv.adapters.locate.hub_errors import explained, is_outage
+from tokequiv.adapters.locate.remote_gguf import copy_vocabulary
+from tokequiv.adapters.locate.spec import HubId
+from tokequiv.errors import TokequivError
+from tokequiv.formats.files import cache_dir, read_json, write_text
+
+_log = logging.getLogger("tokequiv")
+
+
+class _File(NamedTuple):
+    size: int
+    blob: str
+    """Changes with the content; empty for a file known only from huggingface_hub's cache."""
+
+
+class HubRepo:
+    def __init__(self, wanted: HubId, *, offline: bool) -> None:
+        self.id = HubId(wanted.repo, wanted.revision)
+        self.offline = offline or constants.HF_HUB_OFFLINE
+        self.notes: tuple[str, ...] = ()
+        self._revision = wanted.revision or "main"
+        self._listing = cache_dir() / "hub" / "listings-v1" / f"{self._key(self._revision)}.json"
+        self.files = self._cached_files() if self.offline else self._listed_files()
+        if self.offline and not self.files:
+            raise self._not_cached("")
+
+    def _key(self, *parts: str) -> str:
+        return hashlib.sha256("\n".join([constants.ENDPOINT, self.id.repo, *parts]).encode()).hexdigest()[:32]
+
+    def _listed_files(self) -> dict[str, _File]:
+        _log.info("Looking up %s on the Hub", self.id)
+        try:
+            tree = HfApi().list_repo_tree(self.id.repo, revision=self.id.revision, recursive=True)
+            files = {each.path: _File(each.size, each.blob_id) for each in tree if isinstance(each, RepoFile)}
+        except Exception as error:  # the HTTP library, and so its exceptions, varies with the version
+            if not is_outage(error) or not (files := self._cached_files()):
+                raise explained(error, self.id) from None
+            self.offline = True
+            self.notes += (f"The Hub could not be reached, so the cached copy of {self.id} was used.",)
+            return files
+        write_text(self._listing, json.dumps(files))
+        return files
+
+    def _cached_files(self) -> dict[str, _File]:
+        if self._listing.is_file():
+            return {path: _File(*file) for path, file in read_json(self._listing).items()}
+        # Another program may have filled huggingface_hub's cache, whose layout is documented.
+        root = Path(constants.HF_HUB_CACHE) / f"models--{self.id.repo.replace('/', '--')}"
+        ref = root / "refs" / self._revision
+        snapshot = root / "snapshots" / (ref.read_text().strip() if ref.is_file() else self._revision)
+        self.notes += (f"Only the files of {self.id} that are in the cache were seen.",)
+        paths = (path for path in snapshot.rglob("*") if path.is_file())
+        return {path.relative_to(snapshot).as_posix(): _File(path.stat().st_size, "") for path in paths}
+
+    def download(self, path: str) -> Path:
+        try:
+            return Path(
+                hf_hub_download(self.id.repo, path, revision=self.id.revision, local_files_only=self.offline)
+            )
+        except Exception as error:
+            if self.offline and isinstance(error, errors.LocalEntryNotFoundError):
+                raise self._not_cached(path) from None
+            raise explained(error, self._id_of(path)) from None
+
+    def vocab_only_copy(self, path: str) -> Path:
+        """A GGUF's metadata as a file of its own. The weights are never fetched."""
+        blob = self.files[path].blob
+        copy = cache_dir().absolute() / "hub" / "gguf-v1" / self._key(path, blob) / PurePosixPath(path).name
+        if copy.is_file():
+            return copy
+        if self.offline:
+            return self.download(path)  # there if the user has the whole file
+        _log.info("Reading the metadata of %s", self._id_of(path))
+        copy_vocabulary(hf_hub_url(self.id.repo, path, revision=self.id.revision), self._id_of(path), copy)
+        return copy
+
+    def _id_of(self, path: str) -> HubId:
+        return HubId(self.id.repo, self.id.revision, path)
+
+    def _not_cached(self, path: str) -> TokequivError:
+        return TokequivError(
+            f"{self._id_of(path)}: it is not in the cache, and this run is offline. "
+            "Run once with the network and without --offline (or HF_HUB_OFFLINE), or give a local path."
+        )

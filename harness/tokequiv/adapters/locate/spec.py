@@ -1,0 +1,99 @@
+"""The grammar of a source string, `[engine:]location`, and of a Hub id."""
+
+import os
+import re
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from urllib.parse import quote, unquote, urlsplit
+
+from tokequiv.adapters.table import ENGINES, ENTRY_POINT_GROUP
+from tokequiv.errors import TokequivError
+
+# Two characters at least: one is a Windows drive.
+_PREFIX = re.compile(r"([A-Za-z][\w.-]+):(?!//)(.*)", re.DOTALL)
+_NAME = r"\w[\w.-]*"
+_REVISION = r"refs/(?:pr|convert)/[^/]+|[^/]+"
+_HUB_ID = re.compile(rf"({_NAME}/{_NAME})(?:@({_REVISION}))?(?:/(.*))?", re.ASCII)
+_HUB_LINK_PATH = re.compile(
+    rf"({_NAME}(?:/{_NAME})??)(?:/(?:blob|resolve|raw|tree)/({_REVISION})(?:/(.*))?)?", re.ASCII
+)
+_HUB_HOSTS = ("huggingface.co", "www.huggingface.co", "hf.co")
+_NEVER_ENDS_A_REPO = (".json", ".jsonl", ".txt", ".model", ".inp", ".out")
+
+
+@dataclass(frozen=True)
+class HubId:
+    repo: str
+    revision: str | None = None
+    path: str = ""
+
+    def __str__(self) -> str:
+        """A location that parses to this again."""
+        revision = quote(self.revision or "", safe="")
+        short = f"{self.repo}{'@' * bool(revision)}{revision}/{self.path}".rstrip("/")
+        if _parse_id(short):
+            return short
+        return f"https://huggingface.co/{self.repo}/tree/{revision or 'main'}/{quote(self.path)}".rstrip("/")
+
+
+def split_spec(spec: str) -> tuple[str | None, str]:
+    """The engine, if one is named, and the location."""
+    match = _PREFIX.fullmatch(spec)
+    engine, location = None, spec
+    if match and (match[1].lower() in ENGINES or not os.path.lexists(spec)):
+        engine, location = engine_named(match[1]), match[2]
+    if not location.strip():
+        raise TokequivError(f"{spec!r} names no location. A source is `[engine:]location`, such as hf:demo.")
+    return engine, location
+
+
+def engine_named(name: str) -> str:
+    if name.lower() in ENGINES:
+        return name.lower()
+    from importlib.metadata import entry_points
+
+    known = [*ENGINES, *sorted(entry_points(group=ENTRY_POINT_GROUP).names)]
+    if name not in known:
+        raise TokequivError(
+            f"There is no engine called {name!r}.{did_you_mean(name, known)} The engines are {', '.join(known)}."
+        )
+    return name
+
+
+def did_you_mean(name: str, known: list[str]) -> str:
+    by_lower_case = {each.lower(): each for each in known}
+    close = get_close_matches(name.lower(), by_lower_case, 1)
+    return f" Did you mean {by_lower_case[close[0]]}?" if close else ""
+
+
+def hub_id(location: str) -> HubId | None:
+    """What a location that is no local file names on the Hub; None if it can only be a path."""
+    if location.lower().startswith(tuple(f"{host}/" for host in _HUB_HOSTS)):
+        location = f"https://{location}"
+    if location.lower().startswith(("http://", "https://")):
+        return _parse_link(location)
+    return _parse_id(location)
+
+
+def _parse_id(location: str) -> HubId | None:
+    match = _HUB_ID.fullmatch(location)
+    if not match or match[1].lower().endswith(_NEVER_ENDS_A_REPO) or Path(match[1]).parent.is_dir():
+        return None
+    return HubId(match[1], match[2] and unquote(match[2]), (match[3] or "").strip("/"))
+
+
+def _parse_link(link: str) -> HubId:
+    try:
+        parts = urlsplit(link)
+    except ValueError:
+        parts = urlsplit("")
+    match = _HUB_LINK_PATH.fullmatch(parts.path.strip("/"))
+    if parts.hostname not in _HUB_HOSTS or not match:
+        # The link is not repeated whole: it may carry a password or a token.
+        raise TokequivError(
+            f"{parts.hostname or ''}{parts.path}: this link is not to a model on huggingface.co. "
+            "Download the file and give its path, or write server:URL for a running server."
+        )
+    revision = unquote(match[2]) if match[2] not in (None, "main") else None
+    return HubId(match[1], revision, unquote(match[3] or ""))
