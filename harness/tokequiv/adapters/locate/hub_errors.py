@@ -45,6 +45,6 @@ def _cause(error: BaseException, what: HubId) -> str:
             f"Check the spelling; for a private repo, {_LOG_IN}."
         )
     if isinstance(error, OSError) and error.filename:
-        return f"{error.filename} cannot be written ({error.strerror}). Free it, or set HF_HOME to another place."
+        return f"{error.filename} cannot be written ({error.strerror}). Set HF_HOME to another place."
     reason = f"HTTP {status}" if status else type(error).__name__
     return f"the Hub could not be reached ({reason}). Check the network and try again, or give a local path."

@@ -22,9 +22,9 @@ def nothing_to_load(place: Place, engine: str | None) -> TokequivError:
     where = place.location_of()
     present = [each for each in _CALLED if place.names_of(each)]
     if engine and present:
+        only = " and ".join(_CALLED[each] for each in present)
         return TokequivError(
-            f"{where}: {_needs(engine)}, and this has only {' and '.join(map(_CALLED.__getitem__, present))}. "
-            + _way_out(engine, present[0], where)
+            f"{where}: {_needs(engine)}, and this has only {only}. " + _way_out(engine, present[0], where)
         )
     if "vocab.txt" in place.files:
         return TokequivError(f"{where}: it has a vocab.txt but no tokenizer.json. Use transformers:{where}.")

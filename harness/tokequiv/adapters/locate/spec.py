@@ -56,7 +56,8 @@ def engine_named(name: str) -> str:
     known = [*ENGINES, *sorted(entry_points(group=ENTRY_POINT_GROUP).names)]
     if name not in known:
         raise TokequivError(
-            f"There is no engine called {name!r}.{did_you_mean(name, known)} The engines are {', '.join(known)}."
+            f"There is no engine called {name!r}.{did_you_mean(name, known)} "
+            f"The engines are {', '.join(known)}."
         )
     return name
 

@@ -1,0 +1,86 @@
+"""`cmd`: any program that speaks the line protocol (docs/adding-an-engine.md)."""
+
+import os
+import shlex
+from collections.abc import Sequence
+from typing import Any
+
+from tokequiv.adapters.base import Conversation, Engine, EngineDiedError, EngineSettings, Source, StreamInput
+from tokequiv.adapters.program import Program
+from tokequiv.adapters.protocol import PROTOCOL, read_hello, read_results, read_stop
+from tokequiv.errors import TokequivError
+from tokequiv.formats.description import Serving
+
+MODEL = "{model}"
+
+
+class ProtocolEngine(Engine):
+    """An engine whose constructor calls `start`."""
+
+    def start(self, arguments: Sequence[str], preamble: bytes = b"") -> None:
+        spec = self.source.spec
+        self._program = Program(arguments, spec)
+        try:
+            hello = self._program.ask({"op": "hello", "protocol": PROTOCOL}, read_hello, preamble=preamble)
+        except (EngineDiedError, NotImplementedError, TokequivError) as error:
+            self.close()
+            if isinstance(error, TokequivError):
+                raise
+            raise TokequivError(f"{spec}: {self.failed_start(error)}") from None
+        self.name, self.version, self.traits = hello.name, hello.version, hello.traits
+
+    def failed_start(self, error: Exception) -> str:
+        what = "ended before it answered" if isinstance(error, EngineDiedError) else "declined"
+        return f"the program {what} `hello`. It must reply to each line until its input ends.\n{error}"
+
+    def batch(self, op: str, key: str, inputs: Sequence[Any], **fields: Any) -> list[Any]:
+        request = {"op": op, key: list(inputs), **fields}
+        return self._program.ask(request, lambda reply: read_results(reply, op, len(inputs)))
+
+    def encode(self, texts: Sequence[str], *, add_special: bool, parse_special: bool) -> list[Any]:
+        return self.batch("encode", "texts", texts, add_special=add_special, parse_special=parse_special)
+
+    def decode(self, ids: Sequence[Sequence[int]], *, skip_special: bool) -> list[Any]:
+        return self.batch("decode", "ids", [list(each) for each in ids], skip_special=skip_special)
+
+    def serving(self) -> Serving:
+        return self._program.ask({"op": "stop"}, read_stop)
+
+    def chat(self, conversations: Sequence[Conversation]) -> list[Any]:
+        return self.batch("chat", "conversations", [dict(each) for each in conversations])
+
+    def stream(self, inputs: Sequence[StreamInput], *, skip_special: bool) -> list[Any]:
+        streams = [{"prompt": list(prompt), "ids": list(ids)} for prompt, ids in inputs]
+        return self.batch("stream", "streams", streams, skip_special=skip_special)
+
+    def pair(self, pairs: Sequence[tuple[str, str]]) -> list[Any]:
+        return self.batch("pair", "pairs", pairs)
+
+    def close(self) -> None:
+        self._program.close()
+
+
+class CmdEngine(ProtocolEngine):
+    def __init__(self, source: Source, settings: EngineSettings) -> None:
+        super().__init__(source, settings)
+        arguments = _split(source)
+        if MODEL in source.location:
+            model = settings.reference and settings.reference.path
+            if not model:
+                raise TokequivError(
+                    f"{source.spec}: {MODEL} stands for the reference's file, and there is none. "
+                    "Put a source with a file first, or write the path in its place."
+                )
+            arguments = [each.replace(MODEL, str(model)) for each in arguments]
+        self.start(arguments)
+
+
+def _split(source: Source) -> list[str]:
+    lexer = shlex.shlex(source.location, posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    if os.name == "nt":
+        lexer.escape = ""  # a backslash parts folders there
+    try:
+        return list(lexer)
+    except ValueError as error:
+        raise TokequivError(f"{source.spec}: the line cannot be split ({error}). Check its quotes.") from None

@@ -1,0 +1,63 @@
+"""`js`: transformers.js in one Node process, on the line protocol."""
+
+import json
+import shutil
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from tokequiv.adapters.base import Conversation, EngineSettings, Source
+from tokequiv.adapters.cmd import ProtocolEngine
+from tokequiv.adapters.hf import HfEngine
+from tokequiv.adapters.js_package import find_bundle
+from tokequiv.errors import EngineMissingError
+from tokequiv.formats.description import Description
+from tokequiv.formats.files import read_json, read_text, sibling
+
+_RUNNER = Path(__file__).with_name("js_runner.mjs")
+
+
+class JsEngine(ProtocolEngine):
+    def __init__(self, source: Source, settings: EngineSettings) -> None:
+        super().__init__(source, settings)
+        assert source.path
+        node = shutil.which("node")
+        if not node:
+            raise EngineMissingError(
+                "transformers.js needs Node, and there is no `node` on PATH. "
+                "Install Node 18 or later (https://nodejs.org)."
+            )
+        tokenizer = read_text(source.path).replace("\n", " ")
+        config_file = sibling(source.folder, "tokenizer_config.json")
+        config = read_json(config_file) if config_file else {}
+        bundle, note = find_bundle(settings)
+        self.start([node, str(_RUNNER), str(bundle)], f"{tokenizer}\n{json.dumps(config)}\n".encode())
+        self.notes = (note,)
+        self._has_template = bool(config.get("chat_template"))
+        if not self._has_template and sibling(source.folder, "chat_template.jinja"):
+            self.notes += (
+                "Its tokenizer does not read chat_template.jinja, so that was passed as an option.",
+            )
+
+    def failed_start(self, error: Exception) -> str:
+        return f"transformers.js does not load it. Check the file, or try another --js-package.\n{error}"
+
+    @classmethod
+    def describe(cls, source: Source, settings: EngineSettings) -> Description:
+        return HfEngine.describe(source, settings)
+
+    def chat(self, conversations: Sequence[Conversation]) -> list[Any]:
+        return self.batch(
+            "chat", "conversations", [dict(each) for each in conversations], templates=self._templates
+        )
+
+    @cached_property
+    def _templates(self) -> Mapping[str, str] | None:
+        """Those in files of their own; None where it has the config's."""
+        if self._has_template:
+            return None
+        templates = self.describe(self.source, self.settings).serving.chat_templates
+        if not templates:
+            raise NotImplementedError("it has no chat template")
+        return dict(templates)

@@ -1,0 +1,121 @@
+// transformers.js on the line protocol. Usage: node js_runner.mjs BUNDLE
+// Two lines come before `hello`: tokenizer.json, then tokenizer_config.json.
+import { Console } from "node:console";
+import { pathToFileURL } from "node:url";
+
+globalThis.console = new Console(process.stderr); // standard output is for replies
+
+// Not readline, which may also split at U+2028.
+async function* linesOf(stream) {
+  let parts = [];
+  for await (let block of stream) {
+    for (let end; (end = block.indexOf(10)) >= 0; block = block.subarray(end + 1)) {
+      yield Buffer.concat([...parts, block.subarray(0, end)]).toString();
+      parts = [];
+    }
+    parts.push(block);
+  }
+}
+
+// The class is chosen as AutoTokenizer chooses it.
+function build(library, data, config) {
+  const base = library.PreTrainedTokenizer;
+  if (!base) throw Error("the package does not export PreTrainedTokenizer");
+  const named = library[config.tokenizer_class?.replace(/Fast$/, "")];
+  return new (named?.prototype instanceof base ? named : base)(data, config);
+}
+
+function each(inputs, answer) {
+  const results = inputs.map((input) => {
+    try {
+      return answer(input);
+    } catch (error) {
+      return { error: String(error) };
+    }
+  });
+  return { results };
+}
+
+function checked(ids) {
+  if (!ids.every(Number.isInteger)) throw Error(`not all ids are numbers: [${ids.map(String)}]`);
+  return ids;
+}
+
+function operations(library, tokenizer) {
+  const decoding = (skip) => ({ skip_special_tokens: skip, clean_up_tokenization_spaces: false });
+  const idOf = (token) => (token ? (tokenizer.convert_tokens_to_ids?.(token) ?? null) : null);
+  return {
+    hello: () => ({
+      protocol: 1,
+      name: "transformers.js",
+      version: library.env?.version,
+      traits: ["empty-decode"],
+    }),
+
+    encode: ({ texts, add_special, parse_special }) =>
+      parse_special
+        ? each(texts, (text) => checked(tokenizer.encode(text, { add_special_tokens: add_special })))
+        : { unsupported: "transformers.js always parses special tokens" },
+
+    decode: ({ ids, skip_special }) => each(ids, (one) => tokenizer.decode(one, decoding(skip_special))),
+
+    stop() {
+      const [bos, eos] = [idOf(tokenizer.bos_token), idOf(tokenizer.eos_token)];
+      return (bos ?? eos) === null ? { unsupported: "its config names neither BOS nor EOS" } : { bos, eos };
+    },
+
+    chat({ conversations, templates }) {
+      if (templates) tokenizer.chat_template = templates;
+      const named = typeof tokenizer.chat_template === "object";
+      return each(conversations, ({ messages, tools, add_generation_prompt, template }) => {
+        if (template && !(named ? Object.hasOwn(tokenizer.chat_template, template) : template === "default")) {
+          throw Error(`no chat template is called ${template}`); // or the name would be rendered
+        }
+        const options = { tools, add_generation_prompt, chat_template: named ? template : null };
+        return checked(
+          tokenizer.apply_chat_template(messages, { ...options, return_tensor: false, return_dict: false }),
+        );
+      });
+    },
+
+    // The calls that `generate` makes.
+    stream: ({ streams, skip_special }) =>
+      each(streams, ({ prompt, ids }) => {
+        const chunks = [];
+        const streamer = new library.TextStreamer(tokenizer, {
+          skip_prompt: true,
+          callback_function: (chunk) => chunks.push(chunk),
+          decode_kwargs: decoding(skip_special),
+        });
+        streamer.put([prompt.map(BigInt)]);
+        for (const id of ids) streamer.put([[BigInt(id)]]);
+        streamer.end();
+        return chunks;
+      }),
+
+    pair: ({ pairs }) =>
+      each(pairs, ([text, text_pair]) => {
+        const encoded = tokenizer(text, { text_pair, return_tensor: false, return_token_type_ids: true });
+        return { ids: checked(encoded.input_ids), type_ids: encoded.token_type_ids ?? null };
+      }),
+  };
+}
+
+async function load(lines) {
+  const nextJson = async () => JSON.parse((await lines.next()).value);
+  try {
+    const library = await import(pathToFileURL(process.argv[2]));
+    return operations(library, build(library, await nextJson(), await nextJson()));
+  } catch (error) {
+    console.error(String(error)); // Node's own report would quote a line of the minified bundle
+    process.exit(1);
+  }
+}
+
+const lines = linesOf(process.stdin);
+const handlers = await load(lines);
+for await (const line of lines) {
+  const request = JSON.parse(line);
+  const reply = handlers[request.op]?.(request) ?? { unsupported: `no op ${request.op}` };
+  process.stdout.write(JSON.stringify(reply) + "\n");
+}

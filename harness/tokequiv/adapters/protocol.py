@@ -1,0 +1,125 @@
+"""What a program may reply in the line protocol. Anything else is a `MalformedReplyError`."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from tokequiv.adapters.base import Failure
+from tokequiv.formats.description import Serving
+
+PROTOCOL = 1
+MAX_REPLY_BYTES = 1 << 28
+_MAX_ID = 1 << 63
+
+Reply = Mapping[str, Any]
+
+
+class MalformedReplyError(Exception):
+    """The message says what is wrong with the line."""
+
+
+@dataclass(frozen=True)
+class Hello:
+    name: str
+    version: str
+    traits: frozenset[str]
+
+
+def parse_reply(line: bytes) -> Reply:
+    """Raises NotImplementedError for `unsupported`."""
+    try:
+        reply = json.loads(line.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise MalformedReplyError("is not UTF-8 (write U+FFFD for broken bytes)") from None
+    except (ValueError, RecursionError):
+        raise MalformedReplyError("is not JSON") from None
+    if not isinstance(reply, dict):
+        raise MalformedReplyError("is not a JSON object")
+    if reply.get("unsupported") not in (None, False):
+        raise NotImplementedError(_message(reply["unsupported"]))
+    return reply
+
+
+def read_hello(reply: Reply) -> Hello:
+    protocol, traits = reply.get("protocol"), reply.get("traits") or []
+    if type(protocol) is int and protocol > PROTOCOL:
+        raise MalformedReplyError(f"is of a newer protocol than {PROTOCOL} (upgrade tokequiv)")
+    if protocol != PROTOCOL:
+        raise MalformedReplyError(f'lacks "protocol": {PROTOCOL}')
+    if not _are_texts(traits):
+        raise MalformedReplyError('has "traits" that are not a list of strings')
+    name, version = (_message(reply.get(key) or "") for key in ("name", "version"))
+    return Hello(name, version, frozenset(map(_message, traits)))
+
+
+def read_stop(reply: Reply) -> Serving:
+    roles = {role: reply[role] for role in ("bos", "eos") if reply.get(role) is not None}
+    stop = reply.get("stop")
+    if not reply.keys() & {"bos", "eos", "stop"}:
+        raise MalformedReplyError('has none of "bos", "eos" and "stop"')
+    if not _are_ids([*roles.values()]) or not (stop is None or _are_ids(stop)):
+        raise MalformedReplyError('has a "bos" or "eos" that is no id, or a "stop" that is no list of ids')
+    return Serving(roles, None if stop is None else frozenset(stop))
+
+
+def read_results(reply: Reply, op: str, count: int) -> list[Any]:
+    results = reply.get("results")
+    if not isinstance(results, list):
+        raise MalformedReplyError('has neither a list of "results" nor "unsupported"')
+    if len(results) != count:
+        raise MalformedReplyError(f"has {len(results)} results for {count} inputs")
+    is_valid, expected = _RESULTS[op]
+    answers: list[Any] = []
+    for index, result in enumerate(results):
+        if isinstance(result, dict) and result.get("error") is not None:
+            answers.append(Failure("error", _message(result["error"])))
+        elif is_valid(result):
+            answers.append(_answer(op, result))
+        else:
+            raise MalformedReplyError(
+                f'has a result ({index}) that is neither {expected} nor {{"error": ...}}'
+            )
+    return answers
+
+
+def _answer(op: str, result: Any) -> Any:
+    if op == "pair":
+        return {"ids": result["ids"], "type_ids": result.get("type_ids")}
+    if op in ("decode", "stream"):
+        try:
+            (result if op == "decode" else "".join(result)).encode()
+        except UnicodeEncodeError:  # JSON can spell it, but it is no text: the tokenizer's fault
+            return Failure("error", f"its text holds half a surrogate pair: {result!a}")
+    return result
+
+
+def _message(value: Any) -> str:
+    if isinstance(value, list | dict):
+        raise MalformedReplyError("has a list or an object where a string belongs")
+    return str(value).encode(errors="backslashreplace").decode()
+
+
+def _are_ids(value: Any) -> bool:
+    if not isinstance(value, list) or not {int}.issuperset(map(type, value)):
+        return False
+    return not value or (min(value) >= -_MAX_ID and max(value) < _MAX_ID)
+
+
+def _are_texts(value: Any) -> bool:
+    return isinstance(value, list) and {str}.issuperset(map(type, value))
+
+
+def _is_pair(value: Any) -> bool:
+    if not isinstance(value, dict) or not _are_ids(value.get("ids")):
+        return False
+    return value.get("type_ids") is None or _are_ids(value["type_ids"])
+
+
+_RESULTS: Mapping[str, tuple[Callable[[Any], bool], str]] = {
+    "encode": (_are_ids, "a list of integers"),
+    "chat": (_are_ids, "a list of integers"),
+    "decode": (lambda value: isinstance(value, str), "a string"),
+    "stream": (_are_texts, "a list of strings"),
+    "pair": (_is_pair, '{"ids": [...], "type_ids": [...]}'),
+}
