@@ -1,0 +1,178 @@
+"""A sentencepiece model, as the tokenizer.json pipeline that comes nearest to it."""
+
+import base64
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from tokequiv.errors import TokequivError
+from tokequiv.formats.description import AddedToken, Description, Serving, Step
+from tokequiv.formats.edges import template
+from tokequiv.formats.files import read_bytes
+from tokequiv.formats.limits import MAX_TOKENS
+from tokequiv.formats.score_merges import merges_from_scores
+from tokequiv.formats.side_files import (
+    TOKENIZER_CONFIG,
+    listed_tokens,
+    read_renumbered_serving,
+    read_side_file,
+)
+from tokequiv.formats.surface import METASPACE
+from tokequiv.formats.tokenizer_json import MODEL_DEFAULTS
+
+_NORMAL, _UNKNOWN, _CONTROL, _USER_DEFINED, _UNUSED = 1, 2, 3, 4, 5
+_UNIGRAM, _BPE, _WORD = 1, 2, 3
+# Spelled so that JavaScript, which has no \A or \z, reads them too.
+_START, _END = r"(?<![\s\S])", r"(?![\s\S])"
+
+
+def parse_model(data: bytes, origin: object) -> Any:
+    """The ModelProto of a whole file."""
+    from google.protobuf.message import DecodeError
+    from sentencepiece.sentencepiece_model_pb2 import ModelProto
+
+    try:
+        proto = ModelProto.FromString(data)
+    except (DecodeError, UnicodeDecodeError):
+        raise TokequivError(
+            f"{origin}: cut off, or not a sentencepiece model. Check the path, or download it again."
+        ) from None
+    # The settings follow the pieces. Without them sentencepiece would load a smaller model in silence.
+    if not proto.HasField("normalizer_spec"):
+        raise TokequivError(
+            f"{origin}: the model is cut off after {len(proto.pieces)} pieces. Download it again."
+        )
+    if len(proto.pieces) > MAX_TOKENS:
+        raise TokequivError(f"{origin}: more than {MAX_TOKENS} pieces. Check that this is the right file.")
+    return proto
+
+
+def read_sentencepiece(path: Path, folder: Path | None) -> Description:
+    description = _describe(parse_model(read_bytes(path), path), path)
+    description = replace(description, serving=read_renumbered_serving(folder, description))
+    if (added := added_by_config(folder, description)) is None:
+        return replace(description, unstored=description.unstored | {"post-processor"})
+    if not any(added):
+        return description
+    before, after = ([(_piece(description, folder, index), index) for index in ids] for ids in added)
+    return replace(description, post_processor=(template(before, after),))
+
+
+def added_by_config(folder: Path | None, description: Description) -> tuple[list[int], list[int]] | None:
+    """The ids that go before and after a text; None when tokenizer_config.json does not say."""
+    config = read_side_file(folder, TOKENIZER_CONFIG)
+    if config.get("add_bos_token") is None and not config.get("add_eos_token"):
+        return None
+    ids = description.serving.special_ids
+    wanted = [[role] if config.get(f"add_{role}_token") else [] for role in ("bos", "eos")]
+    if any(role not in ids for roles in wanted for role in roles):
+        return None
+    return [ids[role] for role in wanted[0]], [ids[role] for role in wanted[1]]
+
+
+def _piece(description: Description, folder: Path | None, index: int) -> str:
+    if index < len(description.pieces):
+        return description.pieces[index] or ""
+    return str(listed_tokens(folder).get(index, {}).get("content", index))
+
+
+def _describe(proto: Any, origin: object) -> Description:
+    trainer, spec = proto.trainer_spec, proto.normalizer_spec
+    rows = [(piece.piece, piece.score, piece.type) for piece in proto.pieces]
+    tokens, scores, types = ([row[column] for row in rows] for column in range(3))
+    if _UNKNOWN not in types or not all(isinstance(piece, str) and piece for piece in tokens):
+        raise TokequivError(
+            f"{origin}: it has no unknown piece, or a piece that is empty or not UTF-8. Export it again."
+        )
+    unk = types.index(_UNKNOWN)
+    special = [index for index, kind in enumerate(types) if kind in (_UNKNOWN, _CONTROL)]
+    user_defined = [index for index, kind in enumerate(types) if kind == _USER_DEFINED]
+    added = [AddedToken(index, tokens[index], special=True) for index in special]
+    space = METASPACE if spec.escape_whitespaces else " "
+
+    # An added token cuts the text, and each part would get a prefix and be trimmed. sentencepiece does
+    # both once, so where it does either, user-defined pieces stay in the model and are split off there.
+    in_model = bool(user_defined) and (spec.add_dummy_prefix or spec.remove_extra_whitespaces)
+    pre_tokenizer = [_isolate([tokens[index] for index in user_defined])] if in_model else []
+    if not in_model:
+        added += [AddedToken(i, tokens[i], normalized=space in tokens[i]) for i in user_defined]
+
+    model: dict[str, Any]
+    if trainer.model_type == _UNIGRAM:
+        model = {"model": "Unigram", "scores": scores}
+        options = {"unk_id": unk, "byte_fallback": trainer.byte_fallback}
+    elif trainer.model_type == _WORD:
+        model, options = {"model": "WordLevel"}, {"unk_token": tokens[unk]}
+        pre_tokenizer.append(_split({"String": space}, "MergedWithNext"))
+    else:  # a model of characters is BPE without merges
+        mergeable = [index for index, kind in enumerate(types) if kind == _NORMAL]
+        merges = merges_from_scores(tokens, scores, mergeable) if trainer.model_type == _BPE else ()
+        model = {"model": "BPE", "scores": scores, "merges": merges}
+        options = {"unk_token": tokens[unk], "fuse_unk": True, "byte_fallback": trainer.byte_fallback}
+        options["ignore_merges"] = in_model
+
+    names = {role: getattr(trainer, f"{role}_piece") for role in ("bos", "eos", "pad")}
+    controls = {tokens[index]: index for index in special}
+    special_ids = {role: controls[name] for role, name in names.items() if name in controls} | {"unk": unk}
+    lost = {
+        "denormalization rules": proto.denormalizer_spec.precompiled_charsmap,
+        "unused pieces": _UNUSED in types,
+    }
+    return Description(
+        tokens=tokens,
+        model_options={**MODEL_DEFAULTS[model["model"]], **options},
+        added=tuple(sorted(added, key=lambda token: token.id)),
+        normalizer=tuple(_normalizer(spec, space, as_suffix=trainer.treat_whitespace_as_suffix)),
+        pre_tokenizer=tuple(pre_tokenizer),
+        decoder=tuple(_decoder(spec, byte_fallback=trainer.byte_fallback)),
+        unstored=frozenset({"added-tokens"} if in_model else ()),
+        serving=Serving(special_ids=special_ids),
+        metadata={"normalizer": spec.name, "user_defined_ids": tuple(user_defined)},
+        notes=tuple(
+            f"The model has {what}, which only sentencepiece honours." for what in lost if lost[what]
+        ),
+        **model,
+    )
+
+
+def _split(pattern: dict[str, str], behavior: str) -> Step:
+    return {"type": "Split", "pattern": pattern, "behavior": behavior, "invert": False}
+
+
+def _isolate(pieces: Sequence[str]) -> Step:
+    # Not re.escape: JavaScript refuses an escape of anything but a syntax character.
+    escaped = (re.sub(r"[\\^$.*+?()\[\]{}|]", r"\\\g<0>", p) for p in sorted(pieces, key=len, reverse=True))
+    return _split({"Regex": "|".join(escaped)}, "Isolated")
+
+
+def _replace(kind: str, pattern: str, content: str) -> Step:
+    return {"type": "Replace", "pattern": {kind: pattern}, "content": content}
+
+
+def _normalizer(spec: Any, space: str, *, as_suffix: bool) -> Iterator[Step]:
+    if spec.precompiled_charsmap:
+        charsmap = base64.b64encode(spec.precompiled_charsmap).decode()
+        yield {"type": "Precompiled", "precompiled_charsmap": charsmap}
+    if spec.add_dummy_prefix and not as_suffix:
+        yield {"type": "Prepend", "prepend": " " if spec.remove_extra_whitespaces else space}
+    if spec.remove_extra_whitespaces:
+        yield _replace("Regex", " {2,}", " ")
+        if as_suffix or not spec.add_dummy_prefix:
+            yield _replace("Regex", f"{_START} ", "")
+    if space != " ":
+        yield _replace("String", " ", space)
+    if spec.remove_extra_whitespaces:
+        yield _replace("Regex", f"(?<!{space}){space}+{_END}", "")
+    if spec.add_dummy_prefix and as_suffix:
+        yield _replace("Regex", rf"(?<=[\s\S]){_END}", space)
+
+
+def _decoder(spec: Any, *, byte_fallback: bool) -> Iterator[Step]:
+    yield _replace("String", METASPACE, " ")
+    if byte_fallback:
+        yield {"type": "ByteFallback"}
+    yield {"type": "Fuse"}
+    if spec.add_dummy_prefix or spec.remove_extra_whitespaces:
+        yield {"type": "Strip", "content": " ", "start": 1, "stop": 0}
