@@ -37,7 +37,7 @@ def lines(path: Path) -> Iterator[tuple[int, str]]:
         except UnicodeDecodeError as error:
             number += error.object[: error.start].decode(error.encoding, "replace").count("\n")
             raise TokequivError(
-                f"{path}: line {number} is not valid {error.encoding}. Save the file as uncompressed UTF-8 text."
+                f"{path}: line {number} is not valid {error.encoding}. Save the file as plain UTF-8 text."
             ) from None
 
 
