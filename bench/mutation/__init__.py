@@ -1,0 +1,1 @@
+"""The mutation benchmark: faults planted in real tokenizers, and rewrites that change nothing."""

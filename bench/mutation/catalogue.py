@@ -1,0 +1,90 @@
+"""Every fault and rewrite of the benchmark. `python -m bench.mutation.catalogue [SEED]` proves the faults."""
+
+import argparse
+import shlex
+import sys
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench.mutation import model_faults, quirks, text_faults, token_faults
+from bench.mutation.bases import load_base, write_tokenizer
+from bench.mutation.harmless import REWRITES, Rewrite
+from bench.mutation.proof import Unproven, Witness, candidate_text, plant
+
+__all__ = ["Fault", "Rewrite", "Witness", "command", "faults", "prove", "rewrites", "write_base"]
+
+_PLANS = {
+    plan.name: plan
+    for module in (model_faults, text_faults, token_faults, quirks)
+    for plan in module.TABLE.plans
+}
+
+
+@dataclass(frozen=True)
+class Fault:
+    name: str
+    base: str
+    kind: str
+    stage: str
+    quirk: str | None
+    seed: int
+
+    def write(self, folder: Path) -> Path:
+        """Write the candidate's tokenizer.json. A quirk's is the same as its base's."""
+        plan = _PLANS[self.name]
+        edit = plant(plan, self.seed)[0] if plan.quirk is None else None
+        return write_tokenizer(candidate_text(load_base(self.base), edit), folder)
+
+    def witness(self) -> Witness:
+        return plant(_PLANS[self.name], self.seed)[1]
+
+
+def faults(seed: int = 0) -> list[Fault]:
+    """The same names for every seed; the seed picks the merges, tokens and scores that change."""
+    return [
+        Fault(plan.name, plan.base, plan.kind, plan.stage, plan.name if plan.quirk else None, seed)
+        for plan in _PLANS.values()
+    ]
+
+
+def rewrites() -> list[Rewrite]:
+    return list(REWRITES)
+
+
+def write_base(base: str, folder: Path) -> Path:
+    return write_tokenizer(load_base(base).text, folder)
+
+
+def command(path: Path, quirk: str | None = None) -> str:
+    """The command line, without `cmd:`, of a program that serves this file."""
+    program = Path(__file__).resolve().with_name("program.py")
+    return shlex.join([sys.executable, str(program), str(path), *filter(None, [quirk])])
+
+
+def prove(fault: Fault) -> bool:
+    try:
+        fault.witness()
+    except Unproven:
+        return False
+    return True
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description="Prove every planted fault, and count them.")
+    parser.add_argument("seed", nargs="?", type=int, default=0)
+    planted = faults(parser.parse_args().seed)
+    unproven = [fault.name for fault in planted if not prove(fault)]
+    for label in ("base", "kind", "stage"):
+        counts = Counter(getattr(fault, label) for fault in planted)
+        print(f"by {label}: " + ", ".join(f"{name} {count}" for name, count in counts.most_common()))
+    in_program = sum(fault.quirk is not None for fault in planted)
+    print(f"{len(planted) - in_program} faults in files, {in_program} quirks, {len(REWRITES)} rewrites")
+    print(f"{len(planted) - len(unproven)} of {len(planted)} proven")
+    for name in unproven:
+        print(f"not proven: {name}")
+    return 1 if unproven else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

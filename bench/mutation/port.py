@@ -1,0 +1,68 @@
+"""A stand-in for somebody's port: `tokenizers`, with hooks where ports go wrong."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from bench.mutation.edits import Edit, edited
+
+
+class Crash(Exception):
+    """The port's process dies here."""
+
+
+class Hang(Exception):
+    """The port never answers."""
+
+
+@dataclass(frozen=True)
+class Quirk:
+    """The hooks in the order in which they run. Any of them may raise."""
+
+    loaded: Edit | None = None  # how the port reads the file
+    options: dict[str, bool] = field(default_factory=dict)  # used whatever the caller asks for
+    text: Callable[[str], str] | None = None
+    chunks: Callable[[str], list[str]] | None = None  # each is tokenized alone
+    encoded: Callable[[list[int]], list[int]] | None = None
+    ids: Callable[[list[int]], list[int]] | None = None
+    piece: Callable[[str], str] | None = None
+    batch: int = 0  # decode so many ids at a time
+    decoded: Callable[[str], str] | None = None
+
+
+class Port:
+    def __init__(self, text: str, quirk: Quirk | None = None) -> None:
+        from tokenizers import Tokenizer
+
+        self.quirk = quirk = quirk or Quirk()
+        self.tokenizer: Any = Tokenizer.from_str(edited(text, quirk.loaded) if quirk.loaded else text)
+        self.tokenizer.no_truncation()
+        self.tokenizer.no_padding()
+        added = self.tokenizer.get_added_tokens_decoder()
+        self.specials = {number for number, token in added.items() if token.special}
+
+    def encode(self, text: str, *, add_special: bool, parse_special: bool) -> list[int]:
+        quirk = self.quirk
+        self.tokenizer.encode_special_tokens = not quirk.options.get("parse_special", parse_special)
+        text = quirk.text(text) if quirk.text else text
+        (encoding,) = self.tokenizer.encode_batch_fast(
+            [(quirk.chunks(text) or [""]) if quirk.chunks else text],
+            is_pretokenized=bool(quirk.chunks),
+            add_special_tokens=quirk.options.get("add_special", add_special),
+        )
+        ids: list[int] = encoding.ids
+        return quirk.encoded(ids) if quirk.encoded else ids
+
+    def decode(self, ids: list[int], *, skip_special: bool) -> str:
+        quirk = self.quirk
+        skip = quirk.options.get("skip_special", skip_special)
+        ids = quirk.ids(ids) if quirk.ids else ids
+        size = quirk.batch or len(ids) or 1
+        text = "".join(self._text_of(ids[start : start + size], skip) for start in range(0, len(ids), size))
+        return quirk.decoded(text) if quirk.decoded else text
+
+    def _text_of(self, ids: list[int], skip: bool) -> str:
+        if not self.quirk.piece:
+            return str(self.tokenizer.decode(ids, skip_special_tokens=skip))
+        pieces = (self.tokenizer.id_to_token(each) for each in ids if not (skip and each in self.specials))
+        return str(self.tokenizer.decoder.decode([self.quirk.piece(each) for each in pieces if each]))
