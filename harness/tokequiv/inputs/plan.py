@@ -1,0 +1,90 @@
+"""How much each profile tries, and how much of a tokenizer has been tried so far."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from random import Random
+from typing import Literal, TypeVar
+
+from tokequiv.formats.description import Description
+
+Profile = Literal["quick", "default", "full"]
+T = TypeVar("T")
+
+SCALAR_VALUES = 1_112_064
+
+
+@dataclass(frozen=True)
+class Budget:
+    examples: int
+    """Hypothesis examples for each strategy."""
+    one_in: int
+    """Of the ordinary tokens, merges and code points, one in this many is tried."""
+    shuffles: int
+    """Passes over the vocabulary in a random order."""
+    rivals: int
+    """Rivals of each merge or piece, in each direction."""
+    added_in_depth: int
+    """Added tokens that get every context; the others get one for each flag."""
+    class_grams: int
+    """The most sequences over one alphabet of character classes. It decides their length."""
+    shapes: int
+    """Tokens that stand for their sequence of character classes."""
+    uniform_sample: int | None
+    """Code points drawn from each huge uniform kind; None is every scalar value."""
+    longest_limit: int
+    """The largest of the usual limits that texts are cut around."""
+    long_runs: tuple[int, ...]
+    """Lengths of the runs of one character."""
+    run_characters: int
+    """How many characters get such runs."""
+
+
+BUDGETS: dict[str, Budget] = {
+    "quick": Budget(8, 10, 1, 1, 8, 5_000, 30, 60, 512, (33_000,), 2),
+    "default": Budget(25, 1, 1, 1, 40, 50_000, 200, 600, 4_096, (33_000,), 6),
+    "full": Budget(500, 1, 4, 4, 1_000, 2_000_000, 5_000, None, 65_536, (33_000, 140_000), 12),
+}
+
+
+class Plan:
+    """What the generators share. They note in it what they yield."""
+
+    def __init__(self, description: Description | None, profile: Profile, seed: int) -> None:
+        self.description = description
+        self.profile = profile
+        self.seed = seed
+        self.budget = BUDGETS[profile]
+        self.tried_ids = bytearray(len(description.pieces) if description else 0)
+        self.tried_merge_results: set[str] = set()
+        self.tried_code_points = bytearray(0x110000)
+
+    def random(self, name: str) -> Random:
+        """A stream of its own for each name, so that no generator depends on which others ran."""
+        return Random(f"{self.seed} {name}")
+
+    def share(self, items: Sequence[T], name: str) -> Sequence[T]:
+        """The profile's share of the items, in their order."""
+        step = self.budget.one_in
+        return items if step == 1 else items[self.random(name).randrange(step) :: step]
+
+    def coverage(self) -> dict[str, tuple[int, int]]:
+        """(covered, total), of encoding alone. A token that no text can produce is never covered.
+
+        A merge is covered once the model has had to build its result from characters.
+        """
+        from tokequiv.inputs.pipeline import pipeline_of
+
+        covered = dict.fromkeys(("tokens", "merges", "added_tokens"), (0, 0))
+        if description := self.description:
+            tried, results = self.tried_ids, pipeline_of(description).merge_results
+            covered = {
+                "tokens": _tally(tried[i] for i, piece in enumerate(description.pieces) if piece is not None),
+                "merges": _tally(result in self.tried_merge_results for result in results),
+                "added_tokens": _tally(tried[token.id] for token in description.added),
+            }
+        return {**covered, "code_points": (self.tried_code_points.count(1), SCALAR_VALUES)}
+
+
+def _tally(flags: Iterable[int]) -> tuple[int, int]:
+    every = bytes(flags)
+    return every.count(1), len(every)

@@ -1,0 +1,110 @@
+"""Finds the texts in which two BPE merges want the same symbol.
+
+If `a+b` and `b+c` each apply to their own result, nothing else crosses either boundary in `abc`, and
+the lower rank takes `b`. A merge that moves past any such rival has moved past the nearest one.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
+from functools import lru_cache
+
+from tokequiv.formats.description import Description
+from tokequiv.formats.surface import surface_of, surfaces
+from tokequiv.inputs.pipeline import pipeline_of
+from tokequiv.inputs.utf8 import text_of
+
+Contest = tuple[float, str, bool]
+"""How close it is, its text, and whether that is a plain word that may be packed."""
+
+_SPARE_RIVALS = 6
+"""How many more to look at, as some turn out not to compete."""
+
+
+class RivalMerges:
+    def __init__(self, description: Description) -> None:
+        self._description = description
+        self._pipeline = pipeline_of(description)
+        self._merges, self._results = description.merges, self._pipeline.merge_results
+        self._surfaces = surfaces(description)
+        self.live = self._live_ranks()
+        self._made_at = {self._results[rank]: rank for rank in self.live}
+        self._by_left: dict[str, list[int]] = defaultdict(list)
+        self._by_right: dict[str, list[int]] = defaultdict(list)
+        for rank in self.live:
+            left, right = self._merges[rank]
+            self._by_left[left].append(rank)
+            self._by_right[right].append(rank)
+
+    def _live_ranks(self) -> list[int]:
+        """Converted vocabularies list every way to split a token, of which only one can ever apply."""
+        pipeline, ways = self._pipeline, Counter(self._results)
+        if pipeline.prefix or pipeline.suffix:
+            return list(range(len(self._results)))
+        live = [rank for rank, result in enumerate(self._results) if ways[result] == 1]
+        for result, count in ways.items():
+            if count > 1:
+                applied = pipeline.merge(symbols := list(result))
+                if len(symbols) == 1:
+                    live += applied[-1:]
+        return sorted(live)
+
+    def making(self, piece: str) -> list[int]:
+        return [self._made_at[piece]] if piece in self._made_at else []
+
+    def contests(self, rank: int, depth: int) -> list[Contest]:
+        """The merge against its nearest later rivals, and its nearest earlier ones."""
+        left, right = self._merges[rank]
+        reach = depth + _SPARE_RIVALS
+        later: list[tuple[int, int, int]] = []
+        earlier: list[tuple[int, int, int]] = []
+        # An earlier rival that applies before this merge's other half exists wins at any rank.
+        if rivals := self._by_left.get(right):
+            at = bisect_right(rivals, rank)
+            first = max(at - reach, bisect_left(rivals, self._made_at.get(left, 0)))
+            later += [(each - rank, rank, each) for each in rivals[at : at + reach]]
+            earlier += [(rank - each, rank, each) for each in rivals[first:at]]
+        if rivals := self._by_right.get(left):
+            at = bisect_right(rivals, rank)
+            first = max(at - reach, bisect_left(rivals, self._made_at.get(right, 0)))
+            later += [(each - rank, each, rank) for each in rivals[at : at + reach]]
+            earlier += [(rank - each, each, rank) for each in rivals[first:at]]
+        contests: list[Contest] = []
+        for pairs in (later, earlier):
+            wanted = len(contests) + depth
+            for gap, first, second in sorted(pairs):
+                if contest := self._contest(gap, first, second):
+                    contests.append(contest)
+                    if len(contests) == wanted:
+                        break
+        return contests
+
+    def _contest(self, gap: int, first: int, second: int) -> Contest | None:
+        pipeline, start, end = self._pipeline, self._results[first], self._merges[second][1]
+        if (start, end) in pipeline.ranks and (
+            self._merges[first][0],
+            self._results[second],
+        ) in pipeline.ranks:
+            return None  # either order ends in the same token
+        data = self._surface(start) + self._surface(end)
+        whole = start + end.removeprefix(pipeline.prefix)
+        text = text_of(data)
+        if text and pipeline.is_plain(text) and not pipeline.skips_merges(whole):
+            return gap, text + pipeline.filler * bool(pipeline.suffix), True
+        inside = whole.removeprefix(pipeline.prefix).removesuffix(pipeline.suffix)
+
+        def competes(word: str) -> bool:
+            if inside not in word or pipeline.skips_merges(word):
+                return False
+            return word == inside or min(first, second) in pipeline.merge(pipeline.symbols(word))
+
+        text = pipeline.find(data, competes, 4 if text else 8)
+        return (gap, text, False) if text else None
+
+    def _surface(self, piece: str) -> bytes:
+        index = self._description.ids.get(piece)
+        return surface_of(self._description, piece) if index is None else self._surfaces[index]
+
+
+@lru_cache(maxsize=2)
+def rival_merges_of(description: Description) -> RivalMerges:
+    return RivalMerges(description)
