@@ -132,6 +132,7 @@ def conversations(draw: st.DrawFn) -> Conversation:
             uses = draw(st.lists(use, min_size=1, max_size=2))
             messages += _tool_use(uses, draw(st.sampled_from(("", "One moment."))), turn)
         messages.append(_say("assistant", draw(content)))
-    if not draw(st.booleans()):
-        messages.pop()  # the model is to speak next
+    answered = draw(st.booleans())
+    if not answered:
+        messages.pop()
     return _conversation(messages, *tools, prompt=draw(st.booleans()))

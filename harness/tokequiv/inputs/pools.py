@@ -143,7 +143,8 @@ def control_characters() -> Sequence[Pool]:
         "\0\x7f\x85\xad\u200b\u200c\u200d\u200e\u2060\ufeff\ufffd",
         _within(formats, "\0", "\uffff"),
         formats,
-        "\u0378\ue000\uf8ff\ufdd0\ufffe\uffff\U000e0080\U000f0000\U0010fffd\U0010ffff",  # no character, or private
+        # Unassigned, private use and noncharacters.
+        "\u0378\ue000\uf8ff\ufdd0\ufffe\uffff\U000e0080\U000f0000\U0010fffd\U0010ffff",
     )
 
 
@@ -161,7 +162,7 @@ def special_tokens(tokens: Sequence[str]) -> Sequence[Pool]:
 
 @cache
 def other_text() -> Sequence[Pool]:
-    """What a mixture needs beyond the named kinds: letters of every case, symbols, and tokenizers' markers."""
+    """What a mixture needs besides: letters of every case, symbols, and tokenizers' markers."""
     return (
         _span(0xA1, 0x17F),
         _span(0x391, 0x3A1) + _span(0x3A3, 0x3CE) + _span(0x400, 0x45F),

@@ -2,7 +2,8 @@
 
 Hypothesis spends far longer on one choice than an engine on one character. So a choice here is a
 block of bytes that spells several picks: one byte for the pool, three for the place in it. Smaller
-bytes pick earlier pools and places, and zero picks nothing, which is how an example shrinks.
+bytes pick earlier pools and places, and zero picks nothing, so an example shrinks to the
+few fragments that matter. It does not shrink inside a fragment.
 """
 
 import struct
@@ -91,7 +92,8 @@ def mixed_text(special_tokens: Iterable[str] = ()) -> st.SearchStrategy[str]:
 
 def id_sequences(ids_or_vocab_size: int | Iterable[int]) -> st.SearchStrategy[list[int]]:
     """Lists of these ids, or of ids below this size. Both ends, where bytes and specials are, come often."""
-    ids = range(ids_or_vocab_size) if isinstance(ids_or_vocab_size, int) else sorted(set(ids_or_vocab_size))
+    given = ids_or_vocab_size
+    ids = sorted(set(given)) if isinstance(given, Iterable) else range(given)
     if not ids:
         raise InvalidArgument("id_sequences needs a vocabulary size above 0, or at least one id")
     wheel = _wheel([ids[:8], ids[:_EDGE_IDS], *[ids] * 12, ids[-_EDGE_IDS:], ids[-8:]], 255)
