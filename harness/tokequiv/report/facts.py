@@ -1,0 +1,235 @@
+"""What every renderer says about a report, as escaped lines without markup."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from tokequiv.explain.finding import Finding, Impact
+from tokequiv.report.escape import named, one_line, plain, shell_command
+from tokequiv.report.excerpt import counted, first_difference, listed, percent, quoted, value
+from tokequiv.report.model import Report, SourceReport, StaleEntry
+
+Row = tuple[str, str]
+"""A label and its text."""
+
+_NAMES = 8
+_RANGES = 12
+_ERROR_LINES = 12
+_ERROR_CHARACTERS = 2000
+_FAILED = {"crash": "crashed", "hang": "hung", "error": "refused it"}
+
+
+def reference_id(report: Report) -> str:
+    return one_line(report.sources[0].id) if report.sources else "reference"
+
+
+def is_failing(finding: Finding, report: Report) -> bool:
+    return finding.status == "new" or (report.strict and finding.status == "tolerated")
+
+
+def version_of(source: SourceReport) -> str:
+    if source.version is None:
+        return "not loaded"
+    return one_line(" ".join(filter(None, (source.name or source.engine, source.version))))
+
+
+def settings(report: Report) -> str:
+    strict = ", strict" if report.strict else ""
+    return one_line(f"tokequiv {report.tokequiv}, profile {report.profile}, seed {report.seed}{strict}")
+
+
+def tally(report: Report) -> str:
+    """The sentence that follows the verdict."""
+    findings = Counter(finding.status for finding in report.findings)
+    checks = Counter(check.status for check in report.checks)
+    found = [counted(findings["new"], "new finding") if findings["new"] else "No new finding"]
+    found += [f"{findings[status]} {status}" for status in ("accepted", "tolerated") if findings[status]]
+    if report.stale:
+        found.append(counted(len(report.stale), "stale entry", "stale entries"))
+    strict = ""
+    if report.strict and (findings["tolerated"] or report.stale):
+        strict = " Under --strict, tolerated findings and stale entries fail."
+    return (
+        f"{', '.join(found)}. Checks: {checks['agree']} agreed, {checks['differ']} differed, "
+        f"{checks['not-checked']} not checked.{strict}"
+    )
+
+
+def coverage(report: Report) -> list[Row]:
+    return [
+        (
+            one_line(name).replace("_", " "),
+            f"{share.covered:,} of {share.total:,} ({percent(share.covered, share.total)})",
+        )
+        for name, share in report.coverage.items()
+        if share.total
+    ]
+
+
+def stale(entry: StaleEntry) -> str:
+    return one_line(f"{entry.id} ({entry.candidate}): {entry.cause}")
+
+
+def message(text: str) -> str:
+    """What an engine said, without the middle of a long one."""
+    lines = plain(text.strip()).split("\n")
+    if len(lines) > _ERROR_LINES:
+        lines[_ERROR_LINES // 2 : -_ERROR_LINES // 2] = ["..."]
+    joined, half = "\n".join(lines), _ERROR_CHARACTERS // 2
+    return joined if len(joined) <= _ERROR_CHARACTERS else f"{joined[:half]} ... {joined[-half:]}"
+
+
+def traits(finding: Finding) -> list[str]:
+    """The operation, the stage and how sure the cause is."""
+    parts = [finding.op if finding.kind == "mismatch" else f"{finding.op} {finding.kind}"]
+    parts += [finding.stage] if finding.stage != "unknown" else []
+    parts += [f"cause {finding.confidence}"] if finding.confidence != "unknown" else []
+    parts += [f"rule {finding.rule}"] if finding.rule else []
+    return [one_line(part) for part in (*parts, counted(finding.count, "input"))]
+
+
+def options(finding: Finding) -> str:
+    return one_line(", ".join(f"{name}={str(on).lower()}" for name, on in finding.options.items()))
+
+
+def focus_of(finding: Finding) -> int:
+    """About where in the witness's text the two sides part."""
+    pieces = finding.expected_bytes[: first_difference(finding.expected_pieces, finding.actual_pieces)]
+    return len(b"".join(map(bytes_of, pieces)).decode(errors="ignore"))
+
+
+def bytes_of(piece: str) -> bytes:
+    try:
+        return bytes.fromhex(piece)
+    except ValueError:
+        return b""
+
+
+def witness_line(witness: Mapping[str, Any]) -> str:
+    return value(*witness.values()) if witness.keys() in ({"text"}, {"ids"}) else value(dict(witness))
+
+
+def input_rows(finding: Finding) -> Iterator[Row]:
+    for key, given in finding.witness.items():
+        if key == "conversation" and isinstance(given, dict):
+            yield from _conversation_rows(given)
+        elif key == "text" and isinstance(given, str):
+            yield "text", quoted(given, focus_of(finding))
+        else:
+            yield one_line(key), value(given)
+    if "ids" in finding.witness and finding.expected_pieces:
+        yield "pieces", listed(finding.expected_pieces)
+
+
+def _conversation_rows(conversation: Mapping[str, Any]) -> Iterator[Row]:
+    for turn in conversation.get("messages") or ():
+        yield "message", value(turn)
+    for tool in conversation.get("tools") or ():
+        yield "tool", value(tool)
+    rest = {key: each for key, each in conversation.items() if key not in ("messages", "tools")}
+    yield "with", value({key: each for key, each in rest.items() if each is not None})
+
+
+def _strings(data: Any) -> Iterator[str]:
+    if isinstance(data, str):
+        yield data
+    elif isinstance(data, Mapping | list | tuple):
+        for each in data.values() if isinstance(data, Mapping) else data:
+            yield from _strings(each)
+
+
+def character_names(finding: Finding) -> list[str]:
+    return _first(named("".join(_strings([finding.witness, finding.expected, finding.actual]))), _NAMES)
+
+
+def _first(items: Sequence[str], limit: int) -> list[str]:
+    return [*items[:limit], f"and {len(items) - limit:,} more"] if len(items) > limit else list(items)
+
+
+def answer(finding: Finding, mine: Any, theirs: Any) -> str:
+    return f"({_FAILED[finding.kind]})" if mine is None and finding.kind in _FAILED else value(mine, theirs)
+
+
+def answer_rows(finding: Finding, report: Report) -> Iterator[Row]:
+    focus = first_difference(finding.expected_pieces, finding.actual_pieces)
+    for label, mine, theirs, pieces in (
+        (reference_id(report), finding.expected, finding.actual, finding.expected_pieces),
+        (one_line(finding.candidate), finding.actual, finding.expected, finding.actual_pieces),
+    ):
+        yield label, answer(finding, mine, theirs)
+        if pieces and "ids" not in finding.witness:
+            yield "", listed(pieces, focus)
+    if finding.actual_raw is not None:
+        yield "", f"in its own ids: {value(finding.actual_raw)}"
+
+
+def evidence_rows(finding: Finding, report: Report) -> list[Row]:
+    """The input and both answers."""
+    rows = [
+        *input_rows(finding),
+        ("options", options(finding)),
+        *answer_rows(finding, report),
+        ("where", ", ".join(character_names(finding))),
+        ("error", message(finding.error or "")),
+    ]
+    return [row for row in rows if row[1]]
+
+
+def worst_first(finding: Finding) -> list[Impact]:
+    measured = [each for each in finding.impact if each.texts]
+    return sorted(measured, key=lambda each: -each.affected / each.texts)
+
+
+def token_change(impacts: Sequence[Impact]) -> str:
+    change, total = sum(each.token_change for each in impacts), sum(each.expected_tokens for each in impacts)
+    if not change or not total:
+        return "same token count"
+    return f"{percent(abs(change), total)} {'more' if change > 0 else 'fewer'} tokens"
+
+
+def impact(finding: Finding) -> str:
+    if not (texts := sum(each.texts for each in finding.impact)):
+        return ""
+    if not finding.share_affected:
+        return f"none of {counted(texts, 'ordinary text')}"
+    hit = [each for each in worst_first(finding) if each.affected]
+    worst = _first([f"{each.language} {percent(each.affected, each.texts)}" for each in hit], 4)
+    return one_line(
+        f"{percent(finding.share_affected)} of {counted(texts, 'ordinary text')} ({', '.join(worst)}); "
+        f"{token_change(finding.impact)}"
+    )
+
+
+def explanation_rows(finding: Finding) -> list[Row]:
+    """Whose fault it is, how much it matters and what to do."""
+    odd = f"{finding.odd_one_out} is the odd one out." if finding.odd_one_out else ""
+    rows = [
+        ("fix", plain(finding.fix or "")),
+        ("blame", one_line(finding.blame or odd)),
+        ("accepted", plain(finding.reason or "")),
+        ("impact", impact(finding)),
+        *(
+            ("affects", one_line(f"{name.replace('_', ' ')} {', '.join(_first(ranges, _RANGES))}"))
+            for name, ranges in finding.affected.items()
+            if ranges
+        ),
+        *(("also", witness_line(example)) for example in finding.examples),
+    ]
+    return [row for row in rows if row[1]]
+
+
+def replay(finding: Finding) -> str:
+    """The command line. Its program and subcommand may be left out of `Finding.replay`."""
+    args = list(finding.replay)
+    for word in ("tokequiv", "show"):
+        args = args[args[:1] == [word] :]
+    return shell_command(["tokequiv", "show", *args]) if finding.replay else ""
+
+
+def aligned(rows: Sequence[Row], indent: str = "") -> str:
+    width = max((len(label) for label, _ in rows), default=0) + 2
+    return "\n".join(
+        f"{indent}{label if number == 0 else '':<{width}}{line}".rstrip()
+        for label, text in rows
+        for number, line in enumerate(text.split("\n"))
+    )

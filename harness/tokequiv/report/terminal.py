@@ -1,0 +1,105 @@
+"""The report as lines for a terminal or a CI log. No colour: nothing here can carry an escape."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+
+from tokequiv.explain.finding import Finding
+from tokequiv.report import facts
+from tokequiv.report.escape import one_line, plain
+from tokequiv.report.excerpt import counted
+from tokequiv.report.matrix import matrix_of
+from tokequiv.report.model import Report
+from tokequiv.report.redact import Redactor, redacted
+
+_WIDTH = 100
+
+
+def _table(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def render_header(report: Report) -> str:
+    report = redacted(report)
+    lines = [facts.settings(report)]
+    rows = [
+        (
+            "candidate" if index else "reference",
+            one_line(each.id),
+            facts.version_of(each),
+            one_line(each.spec),
+        )
+        for index, each in enumerate(report.sources)
+    ]
+    for source, row in zip(report.sources, _table(rows), strict=True):
+        notes = [*source.notes, *["Identical to the reference by structure."] * source.identical_by_structure]
+        if source.error and not any(source.error in error for error in report.errors):
+            notes.append(source.error)
+        lines += [row, *(textwrap.indent(facts.message(note), " " * 13) for note in notes)]
+    return plain("\n".join(lines))
+
+
+def render_finding(finding: Finding, report: Report) -> str:
+    finding = Redactor.of(report).finding(finding)
+    lines = [
+        f"{finding.status.upper()} {one_line(finding.id)}: {one_line(finding.candidate)} against "
+        f"{facts.reference_id(report)} ({', '.join(facts.traits(finding))})",
+        f"  {one_line(finding.cause)}",
+        facts.aligned([*facts.evidence_rows(finding, report), *facts.explanation_rows(finding)], "    "),
+    ]
+    if command := facts.replay(finding):
+        lines += ["  Reproduce with", f"    {command}"]
+    return plain("\n".join(lines))
+
+
+def render_summary(report: Report) -> str:
+    report = redacted(report)
+    return plain("\n\n".join(_sections(report)))
+
+
+def _section(title: str, lines: Sequence[str]) -> Iterator[str]:
+    if lines:
+        yield "\n".join([title, *(textwrap.indent(line, "  ") for line in lines)])
+
+
+def _sections(report: Report) -> Iterator[str]:
+    brief = []
+    for finding in report.findings:
+        if finding.status == "tolerated" and not report.strict:
+            brief.append(
+                one_line(f"{finding.candidate}, {finding.rule}: {finding.cause} ")
+                + f"({counted(finding.count, 'input')}, as {facts.witness_line(finding.witness)})"
+            )
+        else:
+            yield render_finding(finding, report)
+    yield from _section("Tolerated (differences of format; they fail only under --strict)", brief)
+    yield from _section(
+        "Stale accepted entries (they no longer differ; --update-accepted removes them)",
+        [facts.stale(entry) for entry in report.stale],
+    )
+    if covered := facts.coverage(report):
+        yield from _section("Coverage", [facts.aligned(covered)])
+    yield from _section("Errors", [facts.message(error) for error in report.errors])
+    if report.checks:
+        yield "\n".join(_closing_table(report))
+    yield f"{report.verdict.upper()}. {facts.tally(report)} ({report.seconds:.1f} s)"
+
+
+def _closing_table(report: Report) -> Iterator[str]:
+    matrix = matrix_of(report)
+    notable, agreed = matrix.split()
+    rows = [["check", *matrix.candidates], *([name, *(cell.label for cell in row)] for name, row in notable)]
+    if agreed:
+        name = counted(len(agreed), "other check" if notable else "check")
+        rows.append([f"{name} [*]", *["agree"] * len(matrix.candidates)])
+    rows.append(["inputs compared", *(f"{count:,}" for count in matrix.inputs)])
+    yield f"Against {facts.reference_id(report)}"
+    yield from _table(rows)
+    if agreed:
+        names = ", ".join(name.replace(" ", "\xa0") for name in agreed)  # a name stays on one line
+        wrapped = textwrap.fill(
+            names, _WIDTH, initial_indent="  [*] ", subsequent_indent=" " * 6, break_on_hyphens=False
+        )
+        yield wrapped.replace("\xa0", " ")
+    for number, reason in enumerate(matrix.reasons, 1):
+        yield f"  [{number}] Not checked: {reason}"
