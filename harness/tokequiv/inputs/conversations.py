@@ -127,7 +127,8 @@ def conversations(draw: st.DrawFn) -> Conversation:
     messages = [_say("system", draw(content))] if draw(st.booleans()) else []
     for turn in range(draw(st.integers(1, 4))):
         messages.append(_say("user", draw(content)))
-        if tools and draw(st.booleans()):
+        calls_a_tool = draw(st.booleans())
+        if tools and calls_a_tool:
             use = st.tuples(st.sampled_from(tools), st.sampled_from(_RESULTS))
             uses = draw(st.lists(use, min_size=1, max_size=2))
             messages += _tool_use(uses, draw(st.sampled_from(("", "One moment."))), turn)
