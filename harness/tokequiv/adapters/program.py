@@ -76,7 +76,7 @@ class Program:
             part, newline, self._unread = block.partition(b"\n")
             line += part
             if newline and line.strip():
-                break
+                return bytes(line.lstrip())
         return bytes(line)
 
     def _refuse(self, op: str, problem: str, line: bytes) -> Exception:

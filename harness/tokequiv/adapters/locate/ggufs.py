@@ -10,7 +10,8 @@ from typing import Any
 
 from tokequiv.adapters.locate.place import Found, Place
 from tokequiv.errors import TokequivError
-from tokequiv.formats.files import cache_dir, write_text
+from tokequiv.formats.files import cache_dir, read_head, write_text
+from tokequiv.formats.gguf_metadata import read_metadata, tokenizer_digest
 
 EMBEDDED_KEY = "tokenizer.huggingface.json"
 _SHARD = re.compile(r"-(\d{5})(-of-\d{5}\.gguf)$", re.IGNORECASE)
@@ -18,7 +19,10 @@ _QUANTIZATION = re.compile(
     r"(?<![a-z0-9])(?:(?:ud-|i1-)?[it]?q\d(?:_[a-z0-9]+)*|b?fp?(?:16|32)|mxfp4(?:_moe)?|gguf)(?![a-z0-9])",
     re.IGNORECASE,
 )
-_NOT_MODELS = ("mmproj", "adapter", "imatrix", "clip", "controlvector")
+# These two keys come first, so a large vocabulary need not be read. Twelve bytes give a type and a length.
+_ACCESSORY = re.compile(
+    rb"general\.(?:type|architecture).{12}(?:mmproj|adapter|imatrix|clip|controlvector)", re.DOTALL
+)
 _SHARE_OF_ONE_VOCABULARY = 0.9
 
 
@@ -45,24 +49,22 @@ def distinct_ggufs(files: Sequence[tuple[Place, str]]) -> list[Found]:
     groups: dict[str, list[Found]] = {}
     for place, name in files:
         found = place.take(name)
-        if identity := _identity(found.path, alone=len(files) == 1):
-            groups.setdefault(identity, []).append(found)
+        if not _is_accessory(found.path):
+            groups.setdefault(_digest(found.path) if len(files) > 1 else "", []).append(found)
     ranked = sorted(groups.values(), key=len, reverse=True)
     return [_standing_for(group, ranked[0][0]) for group in ranked]
 
 
-def _identity(path: Path, *, alone: bool) -> str | None:
-    """Equal for equal tokenizers; None for a file that is not meant to have one."""
-    from tokequiv.formats.gguf_metadata import read_metadata, tokenizer_digest
+def _is_accessory(path: Path) -> bool:
+    """A file that goes with a model, and is not meant to have a tokenizer."""
+    return path.is_file() and _ACCESSORY.search(read_head(path)) is not None
 
+
+def _digest(path: Path) -> str:
     try:
-        metadata = read_metadata(path)
+        return tokenizer_digest(read_metadata(path))
     except TokequivError:
         return str(path)  # its engine will say what is wrong
-    kinds = (metadata.values.get(key) for key in ("general.type", "general.architecture"))
-    if any(kind in _NOT_MODELS for kind in kinds) and "tokenizer.ggml.tokens" not in metadata.values:
-        return None
-    return str(path) if alone else tokenizer_digest(metadata)
 
 
 def _standing_for(group: Sequence[Found], commonest: Found) -> Found:
@@ -95,8 +97,6 @@ def _similar(one: Path, other: Path) -> bool:
 
 
 def _value(path: Path, key: str) -> Any:
-    from tokequiv.formats.gguf_metadata import read_metadata
-
     try:
         return read_metadata(path).values.get(key)
     except TokequivError:

@@ -13,11 +13,12 @@ from tokequiv.adapters.locate.spec import HubId, did_you_mean
 from tokequiv.errors import TokequivError
 
 _TOKENIZER_NAME = re.compile(
-    r".*\.(?:model(?:\.v\w+)?|spm|bpe)|.*(?:tokenizer|vocab|tekken)(?!.*config).*\.json|encoder\.json|.*merges\.txt",
+    r".*\.(?:model(?:\.v\w+)?|spm|bpe)|.*(?:tokenizer|vocab|tekken)(?!.*config).*\.json|encoder\.json",
     re.IGNORECASE,
 )
 _NAMED_TEMPLATES = "additional_chat_templates"
 _LARGEST_TOKENIZER = 256 << 20
+_WEIGHTS = (".safetensors", ".bin", ".pt", ".pth", ".ckpt", ".onnx", ".h5", ".msgpack", ".ot", ".tflite")
 _PARALLEL_DOWNLOADS = 8
 
 
@@ -58,16 +59,17 @@ class HubPlace(Place):
 
     def may_be_tokenizer(self, name: str) -> bool:
         named_so = bool(format_by_name(name) or _TOKENIZER_NAME.fullmatch(name))
-        return _is_gguf(name) or (named_so and not self._is_huge(name))
+        return _is_gguf(name) or (named_so and not self._holds_weights(name))
 
-    def _is_huge(self, name: str) -> bool:
-        return self._repo.files[self._prefix + name].size > _LARGEST_TOKENIZER
+    def _holds_weights(self, name: str) -> bool:
+        size = self._repo.files[self._prefix + name].size
+        return size > _LARGEST_TOKENIZER or name.lower().endswith(_WEIGHTS)
 
     def format_of(self, name: str) -> str | None:
         return "gguf" if _is_gguf(name) else super().format_of(name)
 
     def fetch(self, name: str) -> Path:
-        if _is_gguf(name) or self._is_huge(name):  # nothing but a GGUF is that large and holds a tokenizer
+        if _is_gguf(name) or self._holds_weights(name):  # of such files, only a GGUF has a tokenizer
             return self._repo.vocab_only_copy(self._prefix + name)
         if name.endswith((".inp", ".out")):  # llama.cpp's vectors are a pair
             for each in {name[:-3] + "inp", name[:-3] + "out"}.intersection(self.files):

@@ -6,7 +6,7 @@ import logging
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from huggingface_hub import HfApi, constants, errors, hf_hub_download, hf_hub_url
+from huggingface_hub import HfApi, constants, errors, get_session, hf_hub_download, hf_hub_url
 from huggingface_hub.hf_api import RepoFile
 
 from tokequiv.adapters.locate.hub_errors import explained, is_outage
@@ -16,6 +16,7 @@ from tokequiv.errors import TokequivError
 from tokequiv.formats.files import cache_dir, read_json, write_text
 
 _log = logging.getLogger("tokequiv")
+_SECONDS_TO_CONNECT = 10
 
 
 class _File(NamedTuple):
@@ -41,6 +42,7 @@ class HubRepo:
     def _listed_files(self) -> dict[str, _File]:
         _log.info("Looking up %s on the Hub", self.id)
         try:
+            self._check_connection()
             tree = HfApi().list_repo_tree(self.id.repo, revision=self.id.revision, recursive=True)
             files = {each.path: _File(each.size, each.blob_id) for each in tree if isinstance(each, RepoFile)}
         except Exception as error:  # the HTTP library, and so its exceptions, varies with the version
@@ -51,6 +53,14 @@ class HubRepo:
             return files
         write_text(self._listing, json.dumps(files))
         return files
+
+    def _check_connection(self) -> None:
+        """Without a network, the listing would retry for 23 seconds."""
+        try:
+            get_session().head(f"{constants.ENDPOINT}/api/models/{self.id.repo}", timeout=_SECONDS_TO_CONNECT)
+        except Exception as error:
+            if type(error).__name__ in ("ConnectError", "ConnectTimeout", "ProxyError"):
+                raise
 
     def _cached_files(self) -> dict[str, _File]:
         if self._listing.is_file():

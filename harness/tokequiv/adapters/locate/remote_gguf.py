@@ -10,6 +10,7 @@ from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type:
 
 from tokequiv.adapters.locate.hub_errors import explained, is_outage
 from tokequiv.adapters.locate.spec import HubId
+from tokequiv.formats.gguf_metadata import parse_metadata, write_vocab_only
 
 _FIRST_WINDOW = 4096
 _PAUSES = (0, 0.1, 0.5, 1, 2, 4)
@@ -17,8 +18,6 @@ _PAUSES = (0, 0.1, 0.5, 1, 2, 4)
 
 
 def copy_vocabulary(url: str, origin: HubId, target: Path) -> None:
-    from tokequiv.formats.gguf_metadata import parse_metadata, write_vocab_only
-
     with closing(_RemoteFile(url, origin)) as file:
         metadata = parse_metadata(file, origin)
     write_vocab_only(metadata, target)

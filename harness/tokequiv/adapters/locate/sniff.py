@@ -27,6 +27,7 @@ SIDE_FILES = (
     "vocab.txt",
 )
 
+_ENDINGS = {".gguf": "gguf", ".tiktoken": "tiktoken", "merges.txt": "merges.txt"}
 _JSON_HEAD_BYTES = 1 << 16
 _TOKENIZER_JSON = re.compile(
     r'\{\s*"(?:version|truncation|padding|added_tokens|normalizer|pre_tokenizer|post_processor|decoder|model)"'
@@ -59,9 +60,7 @@ def sniff(path: Path) -> str | None:
 def format_by_name(name: str) -> str | None:
     """What a file so named is meant to be; for one that is damaged or not here yet."""
     name = name.lower()
-    if name.endswith(".gguf"):
-        return "gguf"
-    return "tiktoken" if name.endswith(".tiktoken") else USUAL_NAMES.get(name)
+    return next((each for ending, each in _ENDINGS.items() if name.endswith(ending)), USUAL_NAMES.get(name))
 
 
 def _text(head: bytes) -> str:

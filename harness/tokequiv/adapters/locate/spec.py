@@ -12,7 +12,7 @@ from tokequiv.errors import TokequivError
 
 # Two characters at least: one is a Windows drive.
 _PREFIX = re.compile(r"([A-Za-z][\w.-]+):(?!//)(.*)", re.DOTALL)
-_NAME = r"\w[\w.-]*"
+_NAME = r"\w[\w.-]{0,95}"
 _REVISION = r"refs/(?:pr|convert)/[^/]+|[^/]+"
 _HUB_ID = re.compile(rf"({_NAME}/{_NAME})(?:@({_REVISION}))?(?:/(.*))?", re.ASCII)
 _HUB_LINK_PATH = re.compile(
