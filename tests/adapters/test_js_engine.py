@@ -10,6 +10,7 @@ import real
 from source_files import write_byte_tokenizer
 from tokequiv.adapters import js_package
 from tokequiv.adapters.base import EngineSettings
+from tokequiv.adapters.chat_template import CLOCK
 from tokequiv.adapters.sources import resolve
 from tokequiv.adapters.table import open_engine
 from tokequiv.errors import EngineMissingError, TokequivError
@@ -108,6 +109,12 @@ def test_chat_uses_its_own_renderer_and_named_templates(start, folder):
         [{**CONVERSATION, "template": t} for t in (None, "other", "no")]
     )
     assert (bytes(usual), bytes(other), absent.kind) == ("é>".encode(), b"x", "error")
+
+
+def test_a_template_sees_the_fixed_clock_in_any_time_zone(start, folder, monkeypatch):
+    monkeypatch.setenv("TZ", "Pacific/Kiritimati")
+    configure(folder, chat_template="{{ strftime_now('%d %b %Y %H') }}")
+    assert start(folder).chat([CONVERSATION]) == [list(CLOCK.strftime("%d %b %Y %H").encode())]
 
 
 def test_a_template_in_its_own_file_is_passed_with_a_note(start, folder):

@@ -48,9 +48,10 @@ class JsEngine(ProtocolEngine):
         return HfEngine.describe(source, settings)
 
     def chat(self, conversations: Sequence[Conversation]) -> list[Any]:
-        return self.batch(
-            "chat", "conversations", [dict(each) for each in conversations], templates=self._templates
-        )
+        from tokequiv.adapters.chat_template import CLOCK
+
+        plain = [dict(each) for each in conversations]
+        return self.batch("chat", "conversations", plain, templates=self._templates, clock=CLOCK.isoformat())
 
     @cached_property
     def _templates(self) -> Mapping[str, str] | None:

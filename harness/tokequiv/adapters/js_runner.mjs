@@ -25,6 +25,16 @@ function build(library, data, config) {
   return new (named?.prototype instanceof base ? named : base)(data, config);
 }
 
+// A template's strftime_now must see the same time in every engine.
+const RealDate = Date;
+function stopClock(localTime) {
+  globalThis.Date = class extends RealDate {
+    constructor(...given) {
+      super(...(given.length ? given : [localTime]));
+    }
+  };
+}
+
 function each(inputs, answer) {
   const results = inputs.map((input) => {
     try {
@@ -61,10 +71,11 @@ function operations(library, tokenizer) {
 
     stop() {
       const [bos, eos] = [idOf(tokenizer.bos_token), idOf(tokenizer.eos_token)];
-      return (bos ?? eos) === null ? { unsupported: "its config names neither BOS nor EOS" } : { bos, eos };
+      return (bos ?? eos) === null ? { unsupported: "it tells neither BOS nor EOS" } : { bos, eos };
     },
 
-    chat({ conversations, templates }) {
+    chat({ conversations, templates, clock }) {
+      stopClock(clock);
       if (templates) tokenizer.chat_template = templates;
       const named = typeof tokenizer.chat_template === "object";
       return each(conversations, ({ messages, tools, add_generation_prompt, template }) => {
