@@ -9,6 +9,7 @@ from typing import Any
 
 from tokequiv.errors import TokequivError
 from tokequiv.formats.description import Description, Serving, Step
+from tokequiv.formats.gguf_edges import post_processor
 from tokequiv.formats.gguf_metadata import Metadata, read_metadata
 from tokequiv.formats.gguf_pre import PRE_TOKENIZERS, Pre, metaspace_step, replace_step
 from tokequiv.formats.gguf_vocabulary import BYTE, ID_KEYS, NORMAL, PREFIX, Vocabulary, require_utf8
@@ -62,7 +63,7 @@ def _describe(metadata: Metadata, vocabulary: Vocabulary) -> Description:
         model_options={**MODEL_DEFAULTS[description.model], **description.model_options},
         added=vocabulary.added_tokens(newlines=pre.added_newlines),
         normalizer=(*_unicode_normalizer(vocabulary), *description.normalizer),
-        post_processor=_post_processor(vocabulary, pre),
+        post_processor=post_processor(vocabulary, pre),
         padding_ids=vocabulary.padding_ids,
         serving=Serving(
             special_ids=ids,
@@ -225,43 +226,6 @@ def _with_metaspace(description: Description, vocabulary: Vocabulary, *, prefix:
     return replace(
         description, normalizer=tuple(normalizer), pre_tokenizer=tuple(pre_tokenizer), decoder=tuple(decoder)
     )
-
-
-def _post_processor(vocabulary: Vocabulary, pre: Pre) -> tuple[Step, ...]:
-    ids, bert = vocabulary.special_ids, vocabulary.model == "bert"
-
-    def wanted(key: str, default: bool, role: str) -> list[int]:
-        if not vocabulary.scalar(f"add_{key}_token", default):
-            return []
-        if role not in ids:
-            vocabulary.notes.append(f"{key.upper()} is to be added, but {PREFIX}{ID_KEYS[role]} is missing.")
-        return [ids[role]] if role in ids else []
-
-    before = wanted("bos", pre.add_bos, "cls" if bert else "bos")
-    separator = wanted("sep", pre.add_sep, "sep")
-    after = separator if bert else wanted("eos", vocabulary.model == "t5", "eos")
-    if not before and not after:
-        return ()
-    between = [] if bert else separator or before
-    one_segment = not bert and (vocabulary.model == "t5" or bool(separator))
-    second = int(vocabulary.scalar("token_type_count", 1 if one_segment else 2) > 1)
-    names = {index: vocabulary.tokens[index] for index in (*before, *between, *after)}
-
-    def segment(opening: list[int], text: str, type_id: int) -> list[Step]:
-        head, tail = (
-            [{"SpecialToken": {"id": names[i], "type_id": type_id}} for i in x] for x in (opening, after)
-        )
-        return [*head, {"Sequence": {"id": text, "type_id": type_id}}, *tail]
-
-    step = {
-        "type": "TemplateProcessing",
-        "single": segment(before, "A", 0),
-        "pair": segment(before, "A", 0) + segment(between, "B", second),
-        "special_tokens": {
-            name: {"id": name, "ids": [index], "tokens": [name]} for index, name in names.items()
-        },
-    }
-    return (step,)
 
 
 def _chat_templates(metadata: Metadata) -> dict[str, str]:
