@@ -153,6 +153,15 @@ def test_python_package_comes_last_and_is_not_imported(monkeypatch):
         find_library(None)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="it edits an ELF search path")
+def test_build_folder_that_was_moved(tmp_path):
+    (moved := tmp_path / "bin").mkdir()
+    for file in in_python_package().parent.glob("lib*.so*"):
+        (moved / file.name).write_bytes(file.read_bytes().replace(b"$ORIGIN", b"/absent"))
+    with worker(real.gguf("llama-spm"), tmp_path) as runner:
+        assert encode(runner, "Hello") == [15043]
+
+
 def test_wrong_library_gets_one_message(tmp_path):
     (tmp_path / "text.so").write_text("not a library")
     cases = {

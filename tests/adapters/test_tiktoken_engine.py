@@ -175,6 +175,7 @@ def test_rank_file_as_windows_saves_it(tmp_path):
         ("\n", "no tokens"),
         ("{}", "'config' is missing"),
         (tekken(), "'special_tokens' is missing"),
+        (tekken(size="3"), "not both integers"),
         (tekken("v3", size=9), "asks for 9 ids"),
     ],
 )

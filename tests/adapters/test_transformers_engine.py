@@ -1,6 +1,7 @@
 import json
 import shutil
 import sys
+from contextlib import closing
 
 import pytest
 
@@ -71,6 +72,15 @@ def test_serving_chat_and_stream(tmp_path):
     assert unknown.kind == "error"
     ids = bare.encode(engine, "🦙 a")
     assert "".join(engine.stream([(ids[:1], ids[1:])], skip_special=False)[0]) == "🦙 a"
+
+
+@slow
+def test_chat_has_the_same_clock_as_hf(tmp_path):
+    path = copy_of("smollm2", tmp_path, chat_template="{{ strftime_now('%Y-%m-%d %H:%M') }}")
+    with closing(bare.engine("hf", path)) as reference:
+        (ids,) = reference.chat([HELLO])
+    assert bare.decode(reference, ids).startswith("20")
+    assert bare.engine("transformers", path).chat([HELLO]) == [ids]
 
 
 @slow

@@ -15,6 +15,10 @@ from tokequiv.adapters.base import EngineDiedError
 from tokequiv.errors import TokequivError
 
 API_KEY_VARIABLE = "TOKEQUIV_API_KEY"
+_CONNECTIONS: dict[str, type[http.client.HTTPConnection]] = {
+    "http": http.client.HTTPConnection,
+    "https": http.client.HTTPSConnection,
+}
 _CONNECT_SECONDS = 10
 _BUSY = (429, 502, 503, 504)
 _PAUSES_WHILE_BUSY = (0.2, 0.8, 2)
@@ -30,18 +34,19 @@ class RefusedError(Exception):
 
 def without_credentials(url: str) -> str:
     """The URL without its user, password and query, even when it is malformed."""
+    if "@" in url.partition("?")[2]:  # either side of it could be the secret
+        return "the server's URL"
     return re.sub(r"^(\w+://)?.*@", r"\1", url, flags=re.DOTALL).partition("?")[0]
 
 
 class JsonClient:
     def __init__(self, url: str) -> None:
         self.url = without_credentials(url)
-        kinds = {"http": http.client.HTTPConnection, "https": http.client.HTTPSConnection}
         try:
             parts = urlsplit(url if "://" in url else f"http://{url}")
             if not parts.hostname or not url.isascii() or re.search(r"\s", url):
                 raise ValueError
-            kind = kinds[parts.scheme]
+            kind = _CONNECTIONS[parts.scheme]
             self._connection = kind(parts.hostname, parts.port or kind.default_port, timeout=_CONNECT_SECONDS)
         except (KeyError, ValueError, http.client.InvalidURL):
             raise TokequivError(

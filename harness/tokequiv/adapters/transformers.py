@@ -1,13 +1,16 @@
 """`transformers`: AutoTokenizer on a folder or a GGUF. A model's own code is never run."""
 
+import logging
 import tempfile
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from tokequiv.adapters.base import Conversation, Engine, EngineSettings, Failure, Source, StreamInput
-from tokequiv.adapters.hf import HfEngine
+from tokequiv.adapters.chat_template import CLOCK
+from tokequiv.adapters.hf import HfEngine, stream_chunks
 from tokequiv.adapters.llamacpp import LlamaCppEngine
 from tokequiv.errors import EngineMissingError, TokequivError
 from tokequiv.formats.description import Description, Serving
@@ -60,6 +63,9 @@ class TransformersEngine(Engine):
         try:
             if self._folder:
                 return AutoTokenizer.from_pretrained(self._folder, **_NO_CODE_NO_NETWORK)
+            logging.getLogger("tokequiv").info(
+                "transformers is reading %s; this can take a minute", path.name
+            )
             # Alone in a folder, or a tokenizer.json beside it would supply what the GGUF has lost.
             with tempfile.TemporaryDirectory() as alone:
                 Path(alone, "model.gguf").symlink_to(path.resolve())
@@ -107,26 +113,22 @@ class TransformersEngine(Engine):
 
     def stream(self, inputs: Sequence[StreamInput], *, skip_special: bool) -> list[Any]:
         """DecodeStream on the pipeline that AutoTokenizer built, as in `transformers serve`."""
-        from tokenizers.decoders import DecodeStream
-
         if self._backend is None:
             raise NotImplementedError(f"{self.name} has no incremental decoder")
-        answers = []
-        for prompt, generated in inputs:
-            decoder = DecodeStream(skip_special_tokens=skip_special)
-            answers.append(
-                [decoder.step(self._backend, each) or "" for each in (*prompt, *generated)][len(prompt) :]
-            )
-        return answers
+        return stream_chunks(self._backend, inputs, skip_special)
 
     def _templates(self) -> dict[str, str]:
         stored = getattr(self._tokenizer, "chat_template", None) or {}
         return {"default": stored} if isinstance(stored, str) else dict(stored)
 
     def chat(self, conversations: Sequence[Conversation]) -> list[Any]:
+        from unittest.mock import patch
+
         if not self._templates():
             raise NotImplementedError("it has no chat template")
-        return [self._chat(conversation) for conversation in conversations]
+        # There is no option for the clock, and a function passed as a variable arrives as a string.
+        with patch("transformers.utils.chat_template_utils.datetime", SimpleNamespace(now=lambda: CLOCK)):
+            return [self._chat(conversation) for conversation in conversations]
 
     def _chat(self, conversation: Conversation) -> Any:
         templates, name = self._templates(), conversation.get("template")

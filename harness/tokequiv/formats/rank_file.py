@@ -71,6 +71,8 @@ def _rank_lines(text: str) -> RankedVocabulary:
 def _tekken(data: dict[str, Any]) -> RankedVocabulary:
     config = data["config"]
     size, reserved = config["default_vocab_size"], config["default_num_special_tokens"]
+    if not (isinstance(size, int) and isinstance(reserved, int)):
+        raise ValueError("default_vocab_size and default_num_special_tokens are not both integers")
     if not 0 <= reserved <= size <= min(len(data["vocab"]) + reserved, MAX_TOKENS):
         raise ValueError(
             f"its config asks for {size} ids, {reserved} of them special, which it does not hold"
