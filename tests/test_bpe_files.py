@@ -93,7 +93,7 @@ def test_with_nothing_to_borrow_it_is_described_but_does_not_run(vocab):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("merges.txt", "a z\n", r"merges\.txt.*needs 'z'"),
+        ("merges.txt", "a z\n", r"merges\.txt.*needs 'az'"),
         ("merges.txt", "a b\nab\n", r"merges\.txt.*not two tokens"),
         ("merges.txt", "", r"merges\.txt.*empty"),
         ("vocab.json", "[1]", r"vocab\.json.*not a table"),

@@ -8,6 +8,7 @@ from tokequiv.formats.added_tokens import with_side_tokens
 from tokequiv.formats.description import STAGE_FIELDS, Description, Step
 from tokequiv.formats.edges import template
 from tokequiv.formats.files import read_json, read_text, sibling
+from tokequiv.formats.gguf_pre import PRE_TOKENIZERS
 from tokequiv.formats.side_files import TOKENIZER_CONFIG, read_serving, read_side_file
 from tokequiv.formats.tokenizer_json import (
     MODEL_DEFAULTS,
@@ -95,9 +96,7 @@ def _stages_of_class(folder: Path | None, description: Description) -> Descripti
     )
     splits: tuple[Step, ...] = (byte_level,)
     if name == "Qwen2Tokenizer":
-        from tokequiv.formats.gguf_pre import PRE_TOKENIZERS
-
-        splits = tuple(PRE_TOKENIZERS["qwen2"].steps)
+        splits = PRE_TOKENIZERS["qwen2"].steps
     edges = []
     for role, usual in (("bos", "<s>"), ("eos", "</s>")):
         index = description.serving.special_ids.get(role, description.ids.get(usual))

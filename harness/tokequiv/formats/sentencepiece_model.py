@@ -11,6 +11,7 @@ from tokequiv.errors import TokequivError
 from tokequiv.formats.description import AddedToken, Description, Serving, Step
 from tokequiv.formats.edges import template
 from tokequiv.formats.files import read_bytes
+from tokequiv.formats.gguf_pre import replace_step, split_step
 from tokequiv.formats.limits import MAX_TOKENS
 from tokequiv.formats.score_merges import merges_from_scores
 from tokequiv.formats.side_files import (
@@ -96,7 +97,9 @@ def _describe(proto: Any, origin: object) -> Description:
     # both once, so where it does either, user-defined pieces stay in the model and are split off there.
     in_model = bool(user_defined) and (spec.add_dummy_prefix or spec.remove_extra_whitespaces)
     pre_tokenizer = [_isolate([tokens[index] for index in user_defined])] if in_model else []
-    if not in_model:
+    if in_model:
+        added += _shielded(tokens, user_defined, spec.precompiled_charsmap, origin)
+    else:
         added += [AddedToken(i, tokens[i], normalized=space in tokens[i]) for i in user_defined]
 
     model: dict[str, Any]
@@ -105,7 +108,7 @@ def _describe(proto: Any, origin: object) -> Description:
         options = {"unk_id": unk, "byte_fallback": trainer.byte_fallback}
     elif trainer.model_type == _WORD:
         model, options = {"model": "WordLevel"}, {"unk_token": tokens[unk]}
-        pre_tokenizer.append(_split({"String": space}, "MergedWithNext"))
+        pre_tokenizer.append(split_step(space) | {"behavior": "MergedWithNext"})
     else:  # a model of characters is BPE without merges
         mergeable = [index for index, kind in enumerate(types) if kind == _NORMAL]
         merges = merges_from_scores(tokens, scores, mergeable) if trainer.model_type == _BPE else ()
@@ -137,18 +140,27 @@ def _describe(proto: Any, origin: object) -> Description:
     )
 
 
-def _split(pattern: dict[str, str], behavior: str) -> Step:
-    return {"type": "Split", "pattern": pattern, "behavior": behavior, "invert": False}
+def _shielded(tokens: Sequence[str], ids: Sequence[int], charsmap: bytes, origin: object) -> list[AddedToken]:
+    """sentencepiece does not normalize user-defined pieces. Only an added token is spared that here."""
+    from tokenizers.normalizers import Precompiled
+
+    if not charsmap:
+        return []
+    try:
+        normalize = Precompiled(charsmap).normalize_str
+        return [
+            AddedToken(index, tokens[index]) for index in ids if normalize(tokens[index]) != tokens[index]
+        ]
+    except KeyboardInterrupt:
+        raise
+    except BaseException:  # a Rust panic is no Exception
+        raise TokequivError(f"{origin}: its normalization table is damaged. Download it again.") from None
 
 
 def _isolate(pieces: Sequence[str]) -> Step:
     # Not re.escape: JavaScript refuses an escape of anything but a syntax character.
     escaped = (re.sub(r"[\\^$.*+?()\[\]{}|]", r"\\\g<0>", p) for p in sorted(pieces, key=len, reverse=True))
-    return _split({"Regex": "|".join(escaped)}, "Isolated")
-
-
-def _replace(kind: str, pattern: str, content: str) -> Step:
-    return {"type": "Replace", "pattern": {kind: pattern}, "content": content}
+    return split_step("|".join(escaped))
 
 
 def _normalizer(spec: Any, space: str, *, as_suffix: bool) -> Iterator[Step]:
@@ -158,19 +170,19 @@ def _normalizer(spec: Any, space: str, *, as_suffix: bool) -> Iterator[Step]:
     if spec.add_dummy_prefix and not as_suffix:
         yield {"type": "Prepend", "prepend": " " if spec.remove_extra_whitespaces else space}
     if spec.remove_extra_whitespaces:
-        yield _replace("Regex", " {2,}", " ")
+        yield replace_step("Regex", " {2,}", " ")
         if as_suffix or not spec.add_dummy_prefix:
-            yield _replace("Regex", f"{_START} ", "")
+            yield replace_step("Regex", f"{_START} ", "")
     if space != " ":
-        yield _replace("String", " ", space)
+        yield replace_step("String", " ", space)
     if spec.remove_extra_whitespaces:
-        yield _replace("Regex", f"(?<!{space}){space}+{_END}", "")
+        yield replace_step("Regex", f"(?<!{space}){space}+{_END}", "")
     if spec.add_dummy_prefix and as_suffix:
-        yield _replace("Regex", rf"(?<=[\s\S]){_END}", space)
+        yield replace_step("Regex", rf"(?<=[\s\S]){_END}", space)
 
 
 def _decoder(spec: Any, *, byte_fallback: bool) -> Iterator[Step]:
-    yield _replace("String", METASPACE, " ")
+    yield replace_step("String", METASPACE, " ")
     if byte_fallback:
         yield {"type": "ByteFallback"}
     yield {"type": "Fuse"}

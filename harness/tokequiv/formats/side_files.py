@@ -84,7 +84,7 @@ def _numbers(folder: Path | None, file: str) -> dict[str, list[int]]:
     numbers = {}
     for role in ("bos", "eos", "pad"):
         key = f"{role}_token_id"
-        value = next((section[key] for section in sections if section.get(key) is not None), [])
+        value: Any = next((section[key] for section in sections if section.get(key) is not None), [])
         ids = value if isinstance(value, list) else [value]
         if not all(type(index) is int for index in ids):
             raise _malformed(folder, file, key, "an id or a list of ids")

@@ -10,6 +10,7 @@ from tokequiv.errors import TokequivError
 from tokequiv.formats.description import Description, Step
 from tokequiv.formats.edges import edge_ids
 from tokequiv.formats.files import replacing
+from tokequiv.formats.gguf_vocabulary import ID_KEYS, PREFIX
 from tokequiv.formats.score_merges import merges_from_scores
 from tokequiv.formats.surface import BYTE_TOKEN, METASPACE
 from tokequiv.formats.write_tokenizer_json import (
@@ -20,7 +21,6 @@ from tokequiv.formats.write_tokenizer_json import (
     with_ids_in_place,
 )
 
-_ID_KEYS = {"unk": "unknown", "pad": "padding", "sep": "seperator"}  # the misspelling is GGUF's
 _NEVER_MERGED = -1e9
 
 
@@ -51,9 +51,9 @@ def write_gguf(
     if model == "t5" and (step := _step(description, "Precompiled")) and step["precompiled_charsmap"]:
         writer.add_precompiled_charsmap(base64.b64decode(step["precompiled_charsmap"]))
     for role, index in _special_ids(description, model).items():
-        writer.add_uint32(f"tokenizer.ggml.{_ID_KEYS.get(role, role)}_token_id", index)
+        writer.add_uint32(PREFIX + ID_KEYS[role], index)
     for key, value in _flags(description, model):
-        (writer.add_string if isinstance(value, str) else writer.add_bool)(f"tokenizer.ggml.{key}", value)
+        (writer.add_string if isinstance(value, str) else writer.add_bool)(PREFIX + key, value)
     if templates:
         writer.add_chat_template([{"name": name, "template": text} for name, text in templates.items()])
     if embed_json:
@@ -89,9 +89,7 @@ def _model(description: Description, path: Path) -> str:
         return "gpt2"
     # gemma4 keeps the merges as they are, but cannot prefix every part of a text, and always adds BOS.
     gemma4_fits = _prefix_scheme(description) != "always" and bool(edge_ids(description)[0])
-    if description.scores or not gemma4_fits:
-        return "llama"
-    return "llama" if _prefix_scheme(description) == "never" and _scores_suffice(description) else "gemma4"
+    return "llama" if description.scores or not gemma4_fits or _scores_suffice(description) else "gemma4"
 
 
 def _rank_scores(description: Description) -> list[float]:
@@ -176,8 +174,8 @@ def _flags(description: Description, model: str) -> Iterator[tuple[str, Any]]:
     if model == "t5":
         collapses = any(step.get("pattern") == {"Regex": " {2,}"} for step in description.normalizer)
         yield "remove_extra_whitespaces", collapses or bool(_step(description, "WhitespaceSplit"))
-    if model == "gemma4" and _prefix_scheme(description) == "first":
-        yield "metaspace.prepend_scheme", "first"
+    if model in ("llama", "gemma4") and _step(description, "Metaspace") and not _step(description, "Prepend"):
+        yield "metaspace.prepend_scheme", _prefix_scheme(description)
     if model in ("gpt2", "gemma4") and _step(description, "NFC"):
         yield "normalizer.nfc", True
     if model == "bert":
