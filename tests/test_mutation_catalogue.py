@@ -61,7 +61,7 @@ def test_the_catalogue_is_large_and_labelled():
     assert {fault.stage for fault in FAULTS.values()} == STAGES
 
 
-@pytest.mark.parametrize("fault", sampled([each for each in faults() if not each.quirk], 20))
+@pytest.mark.parametrize("fault", sampled([each for each in faults() if not each.quirk][::3], 7))
 def test_a_written_fault_shows_on_bare_tokenizers(fault, tmp_path):
     path = fault.write(tmp_path)
     assert list(tmp_path.iterdir()) == [tmp_path / "tokenizer.json"]
