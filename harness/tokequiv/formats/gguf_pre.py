@@ -1,6 +1,7 @@
 """What each `tokenizer.ggml.pre` name of llama.cpp 0.3.38 stands for.
 
 Where llama.cpp approximates a model's regex to suit std::regex, the model's own regex is given.
+`whitespace` is left out: it belongs to a model of that name, and llama.cpp aborts on it with `gpt2`.
 """
 
 from collections.abc import Mapping
@@ -22,8 +23,6 @@ class Pre:
     normalizer: tuple[Step, ...] = ()
     spelling: Literal["bytes", "metaspace", "plain"] = "bytes"
     """How the pieces spell a space: Ġ, ▁ or as it is."""
-    fallback: Literal["bytes", "unk"] = "bytes"
-    """What a character outside the vocabulary becomes."""
     added_newlines: bool = False
     """Tokens that are runs of newlines are matched as added tokens, whatever their type."""
 
@@ -208,12 +207,10 @@ _FAMILIES = {
     "gemma4 granite-embed-multi-311m": replace(_UNSPLIT, add_bos=True),
     "sarvam-moe domyn-small": _UNSPLIT,
     "mmbert": Pre((metaspace_step("always", split=True),), spelling="metaspace", added_newlines=True),
-    "whitespace": Pre((split_step(r"\S+"),), spelling="plain"),
     "soprano": Pre(
         (_EACH_DIGIT, split_step(r"\s+|[\p{L}\p{N}_]+|[^\p{L}\p{N}_\s]+")),
         normalizer=({"type": "Lowercase"}, replace_step("Regex", r"\s+", " ")),
         spelling="plain",
-        fallback="unk",
     ),
     "default": _byte_level(r"[\p{P}\$\+<=>\^~\|]+", _GPT2, r"\p{N}+", "[0-9][0-9][0-9]"),
 }

@@ -102,7 +102,7 @@ def _merged(vocabulary: Vocabulary, pre: Pre) -> Description:
     merges = checked_merges(vocabulary.array("merges", str), vocabulary.tokens, {})
     options: dict[str, Any] = {"ignore_merges": pre.ignore_merges}
     if pre.spelling != "bytes":
-        options |= _fallback(vocabulary, to_bytes=pre.fallback == "bytes")
+        options |= _fallback(vocabulary, to_bytes=pre.spelling == "metaspace")
     description = Description(
         "BPE", vocabulary.tokens, merges, model_options=options, normalizer=pre.normalizer
     )
@@ -110,9 +110,7 @@ def _merged(vocabulary: Vocabulary, pre: Pre) -> Description:
         description = _with_metaspace(description, vocabulary, prefix=False)
         return replace(description, pre_tokenizer=(*description.pre_tokenizer, *pre.steps))
     if pre.spelling == "plain":
-        return replace(
-            description, pre_tokenizer=pre.steps, decoder=({"type": "ByteFallback"}, {"type": "Fuse"})
-        )
+        return replace(description, pre_tokenizer=pre.steps, decoder=({"type": "Fuse"},))
     last = {**pre.steps[-1], "add_prefix_space": vocabulary.scalar("add_space_prefix", False)}
     decoder = with_defaults({"type": "ByteLevel"})
     return replace(description, pre_tokenizer=(*pre.steps[:-1], last), decoder=(decoder,))
