@@ -4,7 +4,6 @@ import re
 import string
 from collections import Counter
 from collections.abc import Iterator
-from itertools import product
 
 from tokequiv.formats.description import Description
 from tokequiv.formats.surface import surfaces
@@ -15,7 +14,7 @@ from tokequiv.inputs.plan import Plan
 from tokequiv.inputs.unicode import category
 from tokequiv.inputs.utf8 import text_of
 
-# Members of each class, the usual one first. A rival pre-tokenizer may tell apart what the reference does not.
+# Members of each class, the usual one first. Other pre-tokenizers may tell apart more than the reference.
 _CORE = ("seti", "STAE", "0123", " ", "\n", "'", ".,!?", "\r")
 _OTHERS = (
     *(
@@ -63,7 +62,7 @@ def class_sequences(plan: Plan) -> Iterator[str]:
     yield from pack(_runs(plan, named, alphabet), "\n")
     if plan.description:
         sides = [(side, "") for side in alphabet] + [("", side) for side in alphabet]
-        sides += product(core[:6:2] + " ", repeat=2)
+        sides += [(before, after) for before in core[:6:2] + " " for after in core[:6:2] + " "]
         texts = _shapes(plan.description, plan.budget.shapes)
         yield from pack((before + text + after for text in texts for before, after in sides), "x")
 
@@ -84,9 +83,7 @@ def representatives(description: Description | None) -> tuple[str, str]:
 
     def treatment(char: str) -> tuple[object, ...]:
         splits = (pipeline.words(probe.format(char)) for probe in _PROBES)
-        return tuple(
-            (len(words), [len(word) == 1 for word in words[:1] + words[-1:]] == [1, 1]) for words in splits
-        )
+        return tuple((len(words), bool(words) and len(words[0]) == 1) for words in splits)
 
     known = set(map(treatment, alphabet))
     extra = {treatment(char): char for char in named_by(description).characters}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import chain, islice
+from operator import itemgetter
 
 from tokequiv.formats.description import Description
 from tokequiv.inputs.pipeline import pipeline_of
@@ -45,19 +46,16 @@ def rival_segmentations(plan: Plan) -> Iterator[str]:
     if not (description := plan.description):
         return
     pipeline, depth = pipeline_of(description), plan.budget.rivals
+    one_in = plan.budget.one_in
     if description.model == "Unigram":
-        pieces = rival_pieces_of(description)
-        contests = [
-            each for piece in plan.share(pieces.pieces, "rivals") for each in pieces.contests(piece, depth)
-        ]
+        pieces = rival_pieces_of(description, one_in)
+        contests = [each for piece in pieces.pieces for each in pieces.contests(piece, depth)]
     elif description.merges:
-        merges = rival_merges_of(description)
-        contests = [each for rank in merges.live for each in merges.contests(rank, depth)]
+        merges, widest_gap = rival_merges_of(description), len(description.merges) // one_in**2 + 1
+        contests = [each for rank in merges.live for each in merges.contests(rank, depth, widest_gap)]
     else:
         return
-    contests.sort()
-    if description.model == "BPE":
-        del contests[len(contests) // plan.budget.one_in + 1 :]
+    contests.sort(key=itemgetter(0))
     packable = {text: plain for _, text, plain in contests}
     del contests
     yield from pipeline.packed(text for text, plain in packable.items() if plain)
@@ -68,10 +66,11 @@ def texts_contesting(description: Description, piece: str, limit: int) -> list[s
     """Texts in which a change of the piece's score, or of the rank of a merge that makes it, shows."""
     contests = []
     if description.model == "Unigram":
-        contests = rival_pieces_of(description).contests(piece, limit)
+        pieces = rival_pieces_of(description, 1)
+        contests = [*pieces.contests(piece, limit), *pieces.contests_within_others(piece, limit)]
     elif description.merges:
-        merges = rival_merges_of(description)
-        contests = [each for rank in merges.making(piece) for each in merges.contests(rank, limit)]
+        merges, any_gap = rival_merges_of(description), len(description.merges)
+        contests = [each for rank in merges.making(piece) for each in merges.contests(rank, limit, any_gap)]
     joint = pipeline_of(description).joint
     texts = (joint + text if plain else text for _, text, plain in sorted(contests))
     own = texts_showing(description, piece)

@@ -56,7 +56,7 @@ class Pipeline:
         word = text.removeprefix(" ")
         if not (word.isalpha() or (self._whole_numbers and word.isdecimal())):
             return False
-        return self._normalizer is None or word in self.normalize(word) or self.description.byte_level
+        return self._normalizer is None or self.description.byte_level or self.normalize(word).endswith(word)
 
     @cached_property
     def model_ids(self) -> list[int]:
@@ -66,10 +66,9 @@ class Pipeline:
     @cached_property
     def plain(self) -> dict[int, str]:
         """The text of each id that is an ordinary word, or part of one."""
-        table = surfaces(self.description)
-        texts = (
-            (i, text_of(table[i].removesuffix(b" ") if self.suffix else table[i])) for i in self.model_ids
-        )
+        table, tokens = surfaces(self.description), self.description.tokens
+        ids = (i for i in self.model_ids if len(table[i]) > 1 or not BYTE_TOKEN.fullmatch(tokens[i] or ""))
+        texts = ((i, text_of(table[i].removesuffix(b" ") if self.suffix else table[i])) for i in ids)
         return {i: text for i, text in texts if text and self.is_plain(text)}
 
     @cached_property

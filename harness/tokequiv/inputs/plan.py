@@ -68,7 +68,7 @@ class Plan:
         return items if step == 1 else items[self.random(name).randrange(step) :: step]
 
     def coverage(self) -> dict[str, tuple[int, int]]:
-        """(covered, total), of encoding alone. A token that no text can produce is never covered.
+        """(covered, total), of encoding alone, so tokens that no text spells stay uncovered.
 
         A merge is covered once the model has had to build its result from characters.
         """

@@ -4,7 +4,7 @@ If `a+b` and `b+c` each apply to their own result, nothing else crosses either b
 the lower rank takes `b`. A merge that moves past any such rival has moved past the nearest one.
 """
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from functools import lru_cache
 
@@ -26,6 +26,7 @@ class RivalMerges:
         self._pipeline = pipeline_of(description)
         self._merges, self._results = description.merges, self._pipeline.merge_results
         self._surfaces = surfaces(description)
+        self._plain = {description.tokens[index]: text for index, text in self._pipeline.plain.items()}
         self.live = self._live_ranks()
         self._made_at = {self._results[rank]: rank for rank in self.live}
         self._by_left: dict[str, list[int]] = defaultdict(list)
@@ -51,54 +52,60 @@ class RivalMerges:
     def making(self, piece: str) -> list[int]:
         return [self._made_at[piece]] if piece in self._made_at else []
 
-    def contests(self, rank: int, depth: int) -> list[Contest]:
+    def contests(self, rank: int, depth: int, widest_gap: int) -> list[Contest]:
         """The merge against its nearest later rivals, and its nearest earlier ones."""
-        left, right = self._merges[rank]
-        reach = depth + _SPARE_RIVALS
-        later: list[tuple[int, int, int]] = []
-        earlier: list[tuple[int, int, int]] = []
-        # An earlier rival that applies before this merge's other half exists wins at any rank.
-        if rivals := self._by_left.get(right):
-            at = bisect_right(rivals, rank)
-            first = max(at - reach, bisect_left(rivals, self._made_at.get(left, 0)))
-            later += [(each - rank, rank, each) for each in rivals[at : at + reach]]
-            earlier += [(rank - each, rank, each) for each in rivals[first:at]]
-        if rivals := self._by_right.get(left):
-            at = bisect_right(rivals, rank)
-            first = max(at - reach, bisect_left(rivals, self._made_at.get(right, 0)))
-            later += [(each - rank, each, rank) for each in rivals[at : at + reach]]
-            earlier += [(rank - each, each, rank) for each in rivals[first:at]]
+        merges, reach = self._merges, depth + _SPARE_RIVALS
+        left, right = merges[rank]
+        later: list[int] = []
+        earlier: list[int] = []
+        for rivals, other_half in ((self._by_left.get(right), left), (self._by_right.get(left), right)):
+            if rivals:
+                at = bisect_left(rivals, rank)
+                later += rivals[at + (left == right) : at + reach]
+                # A rival that applies before this merge's other half exists wins at any rank.
+                start = bisect_left(rivals, self._made_at.get(other_half, 0), max(0, at - reach), at)
+                earlier += rivals[start:at]
+        later.sort()
+        earlier.sort(reverse=True)
         contests: list[Contest] = []
-        for pairs in (later, earlier):
-            wanted = len(contests) + depth
-            for gap, first, second in sorted(pairs):
-                if contest := self._contest(gap, first, second):
+        for rivals in (later, earlier, [rank] if left == right else []):
+            wanted, previous = depth, -1
+            for rival in rivals:
+                if not wanted or (gap := abs(rival - rank)) > widest_gap:
+                    break
+                # `b+a` is listed twice, as it can stand on either side of `a+b`.
+                follows, previous = merges[rival][0] == right and rival != previous, rival
+                if contest := self._contest(gap, rank, rival) if follows else self._contest(gap, rival, rank):
                     contests.append(contest)
-                    if len(contests) == wanted:
-                        break
+                    wanted -= 1
         return contests
 
     def _contest(self, gap: int, first: int, second: int) -> Contest | None:
         pipeline, start, end = self._pipeline, self._results[first], self._merges[second][1]
-        if (start, end) in pipeline.ranks and (
-            self._merges[first][0],
-            self._results[second],
-        ) in pipeline.ranks:
+        ranks, plain = pipeline.ranks, self._plain
+        if (start, end) in ranks and (self._merges[first][0], self._results[second]) in ranks:
             return None  # either order ends in the same token
-        data = self._surface(start) + self._surface(end)
         whole = start + end.removeprefix(pipeline.prefix)
-        text = text_of(data)
-        if text and pipeline.is_plain(text) and not pipeline.skips_merges(whole):
-            return gap, text + pipeline.filler * bool(pipeline.suffix), True
-        inside = whole.removeprefix(pipeline.prefix).removesuffix(pipeline.suffix)
+        if start in plain and end in plain and self._results[second] in plain:
+            filler = pipeline.filler if self._needs_filler(whole) else ""
+            return gap, plain[start] + plain[end] + filler, True
+        data, inside = self._surface(start) + self._surface(end), whole.removeprefix(pipeline.prefix)
+        inside = inside.removesuffix(pipeline.suffix)
 
         def competes(word: str) -> bool:
             if inside not in word or pipeline.skips_merges(word):
                 return False
             return word == inside or min(first, second) in pipeline.merge(pipeline.symbols(word))
 
+        text = text_of(data)
+        if text and pipeline.is_plain(text) and not self._needs_filler(whole):
+            return gap, text, True
         text = pipeline.find(data, competes, 4 if text else 8)
         return (gap, text, False) if text else None
+
+    def _needs_filler(self, whole: str) -> bool:
+        """Whether the text, as a word of its own, would be looked up or marked as ending there."""
+        return self._pipeline.skips_merges(whole) or not whole.endswith(self._pipeline.suffix)
 
     def _surface(self, piece: str) -> bytes:
         index = self._description.ids.get(piece)
