@@ -4,9 +4,11 @@ import random
 from contextlib import closing
 from pathlib import Path
 
+import real
 import tokequiv
 from tokequiv.adapters import table
 from tokequiv.adapters.base import EngineSettings, Source
+from tokequiv.errors import EngineMissingError
 from tokequiv.inputs.corpora import shipped
 
 DEMO = Path(tokequiv.__file__).parent / "demo"
@@ -30,6 +32,13 @@ def source(engine, path):
 
 def opened(engine, path, reference=None):
     return closing(table.open_engine(source(engine, path), EngineSettings(reference=reference)))
+
+
+def llama_cpp(path):
+    try:
+        return opened("llamacpp", path)
+    except EngineMissingError:
+        return real.missing("libllama")
 
 
 def described(engine, path, reference=None):

@@ -53,7 +53,7 @@ def test_the_class_gives_robertas_stages(tmp_path):
 
 
 @pytest.mark.parametrize("version", ["", "#version: 0.2\n"])
-@pytest.mark.parametrize(("encoding", "end"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
+@pytest.mark.parametrize(("encoding", "end"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r")])
 def test_merges_as_people_save_them(vocab, version, encoding, end):
     vocab.with_name("merges.txt").write_bytes((version + MERGES + "\n").replace("\n", end).encode(encoding))
     assert encoded("bpe", vocab, ["## ab"]) == [[4, 6]]

@@ -76,3 +76,17 @@ def test_ignore_merges_counts_only_where_a_token_needs_it():
 
 def test_other_models_need_no_name():
     assert matching_pre_names(described("hf", DEMO / "tokenizer.json")) == PreChoice(("default",))
+
+
+@pytest.mark.slow
+def test_the_probes_tell_every_split_in_the_table_from_the_others():
+    by_steps = {
+        str(pre.steps): (name, pre) for name, pre in PRE_TOKENIZERS.items() if pre.spelling == "bytes"
+    }
+    for name, pre in by_steps.values():
+        description = Description("BPE", BYTE_ALPHABET, normalizer=pre.normalizer, pre_tokenizer=pre.steps)
+        flagged = replace(description, model_options={"ignore_merges": pre.ignore_merges})
+        names = matching_pre_names(flagged).names
+        assert name in names
+        if "qwen2" not in names:  # bailingmoe is qwen2's regex spelled differently
+            assert all(PRE_TOKENIZERS[other].steps == pre.steps for other in names)

@@ -7,9 +7,20 @@ import sentencepiece
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 import real
-from bare_engines import DEMO, FRAGMENTS, corpus_lines, described, differing, encoded, mixtures, opened
+from bare_engines import (
+    DEMO,
+    FRAGMENTS,
+    corpus_lines,
+    described,
+    differing,
+    encoded,
+    llama_cpp,
+    mixtures,
+    opened,
+)
 from tokequiv.adapters.hf import build_tokenizer
 from tokequiv.errors import TokequivError
+from tokequiv.formats.write_gguf import write_gguf
 from tokequiv.formats.write_tokenizer_json import write_tokenizer_json
 
 USER = ["[X]", "[X]+", "a.b"]
@@ -55,7 +66,10 @@ def unlike_sentencepiece(path, texts):
 
 @pytest.mark.parametrize(
     ("model_type", "name"),
-    [*((kind, name) for kind in ("bpe", "unigram") for name in SETTINGS), ("char", "nfkc")],
+    [
+        *((kind, name) for kind in ("bpe", "unigram") for name in SETTINGS),
+        ("char", "nfkc"),
+    ],
 )
 def test_the_description_encodes_like_sentencepiece(tmp_path, model_type, name):
     path = trained(tmp_path, model_type=model_type, **SETTINGS[name])
@@ -150,3 +164,14 @@ def test_mistral_becomes_a_tokenizer_json_for_hf_and_js(tmp_path):
     with opened("spm", path) as spm, opened("hf", out) as hf:
         ids = expected + [[index] for index in range(259, 32000)]
         assert differing(ids, spm.decode(ids, skip_special=True), hf.decode(ids, skip_special=True)) == []
+
+
+@pytest.mark.parametrize("engine", ["gguf", "llamacpp"])
+def test_user_defined_pieces_reach_a_gguf(tmp_path, engine):
+    settings = SETTINGS["like Gemma"] | {"user_defined_symbols": ["▁▁", "[X]"], "byte_fallback": True}
+    path, out = trained(tmp_path, model_type="bpe", **settings), tmp_path / "out.gguf"
+    write_gguf(described("spm", path), out)
+    texts = mixtures(500, [each for each in FRAGMENTS if each != "▁"] + ["[X]"])
+    with llama_cpp(out) if engine == "llamacpp" else opened(engine, out) as running:
+        actual = running.encode(texts, add_special=False, parse_special=False)
+    assert differing(texts, encoded("spm", path, texts), actual) == []

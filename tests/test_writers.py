@@ -10,8 +10,18 @@ import pytest
 from gguf import GGUFReader
 
 import real
-from bare_engines import DEMO, FRAGMENTS, corpus_lines, described, differing, encoded, mixtures, opened
-from tokequiv.errors import EngineMissingError, TokequivError
+from bare_engines import (
+    DEMO,
+    FRAGMENTS,
+    corpus_lines,
+    described,
+    differing,
+    encoded,
+    llama_cpp,
+    mixtures,
+    opened,
+)
+from tokequiv.errors import TokequivError
 from tokequiv.explain.pre_names import matching_pre_names
 from tokequiv.formats.description import AddedToken, Description, Serving
 from tokequiv.formats.write_gguf import write_gguf
@@ -35,17 +45,7 @@ WITH_VECTORS = [
     "starcoder",
 ]
 WITHOUT_VECTORS = ["aquila", "baichuan", "gemma-4", "gpt-neox", "nomic-bert-moe", "qwen35"]
-BEYOND_THE_WRITER = {
-    "qwen3": "</s>",  # llama.cpp makes a control token of any token with this text, whatever its type
-    "bert": "▁",  # the format's mark for the start of a word
-}
-
-
-def llama_cpp(path):
-    try:
-        return opened("llamacpp", path)
-    except EngineMissingError:
-        return real.missing("libllama")
+PUBLISHED = {"qwen3": "qwen2", "bert": "bert-bge"}
 
 
 @pytest.fixture
@@ -187,17 +187,29 @@ def test_real_tokenizers_become_ggufs_that_llama_cpp_runs(name, tmp_path):
     write_gguf(description, path, pre=matching_pre_names(description).names[0])
     specials = [description.pieces[index] for index in sorted(description.special_ids)[:3]]
     texts = mixtures(1500, FRAGMENTS + specials) + corpus_lines()
-    texts = [text for text in texts if name not in BEYOND_THE_WRITER or BEYOND_THE_WRITER[name] not in text]
+    expected = encoded("hf", model, texts, add_special=True, parse_special=True)
     with llama_cpp(path) as engine:
         actual = engine.encode(texts, add_special=True, parse_special=True)
         assert engine.serving().stop_ids >= (description.serving.stop_ids or set())
-    assert differing(texts, encoded("hf", model, texts, add_special=True, parse_special=True), actual) == []
+    if name in PUBLISHED:  # where llama.cpp does the same on its own GGUF, the writer is not the cause
+        with llama_cpp(real.gguf(PUBLISHED[name])) as engine:
+            published = engine.encode(texts, add_special=True, parse_special=True)
+        expected = [
+            own if own == ours else hf for hf, ours, own in zip(expected, actual, published, strict=True)
+        ]
+    assert differing(texts, expected, actual) == []
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "published"), [("qwen3", "qwen2"), ("bert", "bert-bge")])
-def test_what_remains_is_also_in_the_ggufs_that_llama_cpp_publishes(name, published):
-    texts = [f"1{BEYOND_THE_WRITER[name]}1"]
-    with llama_cpp(real.gguf(published)) as engine:
-        actual = engine.encode(texts, add_special=False, parse_special=True)
-    assert actual != encoded("hf", real.tokenizer_json(name), texts, parse_special=True)
+def test_sentencepiece_and_bpe_files_become_ggufs(tmp_path):
+    texts = mixtures(1500) + [line for line in corpus_lines() if "<|" not in line]
+    sources = [
+        ("spm", real.mistral_file(), None),
+        ("spm", real.model("t5") / "spiece.model", None),
+        ("bpe", real.model("smollm2") / "vocab.json", "smollm"),
+    ]
+    for engine, model, pre in sources:
+        write_gguf(described(engine, model), tmp_path / "out.gguf", pre=pre)
+        with llama_cpp(tmp_path / "out.gguf") as running:
+            actual = running.encode(texts, add_special=False, parse_special=False)
+        assert differing(texts, encoded(engine, model, texts), actual) == []

@@ -1,5 +1,6 @@
 """vocab.json with merges.txt: a BPE model and its added tokens, without any of the stages around them."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -79,7 +80,7 @@ def _merges_path(vocab: Path) -> Path:
 
 def _merge_lines(text: str) -> list[list[str]]:
     # Not splitlines() or split(): a token may hold U+0085, U+2028 or a no-break space.
-    lines = [line.strip(" \r") for line in text.split("\n")]
+    lines = [line.strip(" ") for line in re.split("[\r\n]", text)]
     lines = [line for line in lines if line]
     if lines and lines[0].startswith("#version"):  # any other line that begins with # is a merge
         del lines[0]
