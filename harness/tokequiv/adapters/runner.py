@@ -120,7 +120,9 @@ class Runner:
             if not isinstance(reply, Failure):
                 answers += reply
                 continue
-            traced = [reply] if len(chunk) == 1 else self.ask(op, chunk, options, singly=True, timeout=timeout)
+            traced = (
+                [reply] if len(chunk) == 1 else self.ask(op, chunk, options, singly=True, timeout=timeout)
+            )
             answers += traced
             if any(map(is_fatal, traced)):
                 return answers + [NoAnswer.NOT_RUN] * (len(inputs) - len(answers))

@@ -101,8 +101,14 @@ def input_of(witness: Any) -> tuple[str, Any]:
 
 def question_for(op: str, options: Any) -> Question:
     """The question of a stored witness; options that it leaves out are at their plainest."""
-    names = {"encode": ("add_special", "parse_special"), "decode": ("skip_special",), "stream": ("skip_special",)}
-    return Question(op, tuple((name, bool(options.get(name, _PLAIN_OPTIONS[name]))) for name in names.get(op, ())))
+    names = {
+        "encode": ("add_special", "parse_special"),
+        "decode": ("skip_special",),
+        "stream": ("skip_special",),
+    }
+    return Question(
+        op, tuple((name, bool(options.get(name, _PLAIN_OPTIONS[name]))) for name in names.get(op, ()))
+    )
 
 
 def parting(expected: Any, actual: Any) -> tuple[Any, Any]:

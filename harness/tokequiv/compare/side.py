@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
-from tokequiv.adapters.base import EngineSettings, Source
+from tokequiv.adapters.base import EngineSettings, Failure, Source
 from tokequiv.adapters.runner import NoAnswer, Runner
-from tokequiv.adapters.table import describe
+from tokequiv.adapters.table import describe, entry_of
 from tokequiv.compare.id_map import IdMap, infer_id_map
 from tokequiv.compare.question import Question
 from tokequiv.compare.specials import Specials
@@ -81,6 +82,8 @@ class Side:
     def _try(self, question: Question, inputs: Sequence[Any], manner: dict[str, Any]) -> list[Any] | None:
         if question in self.unsupported:
             return None
+        if question.op == "decode" and self._ids is not None and not all(map(self._ids.issuperset, inputs)):
+            return self._try_known_ids(self._ids, question, inputs, manner)
         try:
             if self.id_map:
                 return self._ask_mapped(self.id_map, question, inputs, manner)
@@ -88,6 +91,30 @@ class Side:
         except NotImplementedError as error:
             self.unsupported[question] = str(error) or f"it lacks {question.op}"
             return None
+
+    @cached_property
+    def _ids(self) -> frozenset[int] | None:
+        """The ids of an engine whose format may hold fewer than the reference's, and that dies of others."""
+        if not self.description or "extra-ids" not in self.traits or entry_of(self.source.engine).literal:
+            return None
+        return frozenset(self.id_map.to_candidate if self.id_map else range(len(self.description.pieces)))
+
+    def has_id(self, index: int) -> bool:
+        assert self.description
+        pieces = self.description.pieces
+        return (
+            index in self.id_map.to_candidate if self.id_map else index < len(pieces) and bool(pieces[index])
+        )
+
+    def _try_known_ids(
+        self, known: frozenset[int], question: Question, inputs: Sequence[Any], manner: dict[str, Any]
+    ) -> list[Any] | None:
+        answers = self._try(question, [ids for ids in inputs if known.issuperset(ids)], manner)
+        if answers is None:
+            return None
+        given = iter(answers)
+        lacking = Failure("error", "its vocabulary has no such id")
+        return [next(given) if known.issuperset(ids) else lacking for ids in inputs]
 
     def _ask_mapped(
         self, id_map: IdMap, question: Question, inputs: Sequence[Any], manner: dict[str, Any]

@@ -43,7 +43,9 @@ def tolerated_by(pair: Pair, outcome: Outcome) -> tuple[str, ...]:
 
 def is_tie(description: Description, expected: Sequence[int], actual: Sequence[int]) -> bool:
     """Every stretch where the two part spells the same text for the same score."""
-    if description.model != "Unigram" or not all(0 <= i < len(description.pieces) for i in (*expected, *actual)):
+    if description.model != "Unigram" or not all(
+        0 <= i < len(description.pieces) for i in (*expected, *actual)
+    ):
         return False
     pieces, scores = description.pieces, description.scores
     reached = 0.0
@@ -53,7 +55,11 @@ def is_tie(description: Description, expected: Sequence[int], actual: Sequence[i
         if ours == theirs:
             continue
         both = (*ours, *theirs)
-        if description.unk_id in both or max(both) >= len(scores) or description.special_ids.intersection(both):
+        if (
+            description.unk_id in both
+            or max(both) >= len(scores)
+            or description.special_ids.intersection(both)
+        ):
             return False
         if "".join(pieces[i] or "" for i in ours) != "".join(pieces[i] or "" for i in theirs):
             return False

@@ -1,0 +1,1 @@
+"""The audit: what it means for two tokenizers to be the same."""

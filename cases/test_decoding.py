@@ -1,0 +1,35 @@
+"""Both give the same text for the same ids."""
+
+from tokequiv import strategies
+from tokequiv.audit.checker import EITHER
+from tokequiv.inputs import decoding
+from tokequiv.inputs.corpora import shipped
+from tokequiv.inputs.sampling import sample
+
+
+def test_decoding_every_id(check, plan):
+    check.decodes_alike([()], skip_special=EITHER)
+    check.decodes_alike(decoding.every_id(plan))
+
+
+def test_decoding_shuffled_vocabulary(check, plan):
+    """With specials skipped, so that a token wrongly marked special shows as well."""
+    check.decodes_alike(decoding.shuffled_vocabulary(plan), skip_special=True)
+
+
+def test_decoding_split_characters(check, plan):
+    check.decodes_alike(decoding.split_characters(plan))
+
+
+def test_decoding_real_text(check, plan):
+    texts = [*decoding.decoding_hazards(plan), *(entry.text for entry in shipped("code") + shipped("chat"))]
+    check.decodes_alike(check.ids_of(texts))
+    check.decodes_alike(check.ids_of(texts[::8], add_special=True), skip_special=EITHER)
+
+
+def test_decoding_generated_ids(check, plan):
+    if plan.description:
+        ids = [index for index, piece in enumerate(plan.description.pieces) if piece is not None]
+        check.decodes_alike(
+            sample(strategies.id_sequences(ids), plan.budget.examples, plan.seed), skip_special=EITHER
+        )

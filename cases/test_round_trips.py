@@ -1,0 +1,7 @@
+"""Text comes back from its ids, within one engine and across two, or loses the same on both."""
+
+from tokequiv.inputs.corpora import shipped
+
+
+def test_round_trips(check):
+    check.round_trips_alike([entry.text for entry in shipped("hazards") + shipped("prose")[::4]])

@@ -1,0 +1,3 @@
+from tokequiv.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,106 @@
+"""Runs the tests in `cases` as an audit, under the user's pytest or under `tokequiv check`."""
+
+from collections.abc import Generator
+from pathlib import Path
+
+import pytest
+
+from tokequiv.audit.checker import Checker
+from tokequiv.audit.comparison import Comparison
+from tokequiv.audit.conclusion import will_be_accepted
+from tokequiv.audit.session import Audit
+from tokequiv.explain.write_up import finding_id
+from tokequiv.formats.files import packaged
+from tokequiv.inputs.plan import Plan
+from tokequiv.report.escape import plain
+
+_FIRST_TO_LAST = ("identity", "encoding", "decoding", "round_trips", "serving", "loading", "long_inputs")
+"""Long inputs go last, since they are the ones that kill engines."""
+
+
+def case_files() -> list[Path]:
+    def rank(path: Path) -> int:
+        name = path.stem.removeprefix("test_")
+        return _FIRST_TO_LAST.index(name) if name in _FIRST_TO_LAST else 1
+
+    return sorted(sorted(packaged("cases").glob("test_*.py")), key=rank)
+
+
+def _check_name(item: pytest.Item) -> str | None:
+    if isinstance(item, pytest.Function) and "tokequiv_candidate" in item.fixturenames:
+        return item.originalname.removeprefix("test_")
+    return None
+
+
+class CaseRunner:
+    """A case's body runs once, for all candidates side by side; each candidate's test then gives its result."""
+
+    def __init__(self, audit: Audit) -> None:
+        self.audit = audit
+
+    @pytest.fixture
+    def tokequiv_candidate(self, request: pytest.FixtureRequest) -> str:
+        return str(request.param)
+
+    @pytest.fixture
+    def check(self, request: pytest.FixtureRequest, tokequiv_candidate: str) -> Checker:
+        return Checker(self.audit, _check_name(request.node) or "")
+
+    @pytest.fixture
+    def plan(self) -> Plan:
+        return self.audit.plan
+
+    def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
+        if "tokequiv_candidate" in metafunc.fixturenames:
+            self.audit.checks.setdefault(metafunc.function.__name__.removeprefix("test_"), False)
+            metafunc.parametrize(
+                "tokequiv_candidate", [side.id for side in self.audit.sides[1:]], indirect=True
+            )
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> bool | None:
+        name = _check_name(pyfuncitem)
+        if name is None:
+            return None
+        code = pyfuncitem.obj.__code__
+        arguments = {each: pyfuncitem.funcargs[each] for each in code.co_varnames[: code.co_argcount]}
+        self.audit.run(name, lambda _: pyfuncitem.obj(**arguments))
+        candidate = str(pyfuncitem.funcargs["tokequiv_candidate"])
+        if candidate in self.audit.unloaded:
+            pytest.skip("not checked: it did not load")
+        self._judge(name, self.audit.comparisons[candidate])
+        return True
+
+    def _judge(self, name: str, comparison: Comparison) -> None:
+        failing = ("new", "tolerated") if self.audit.options.strict else ("new",)
+        met = comparison.causes_met(name)
+        lines = {
+            cause: plain(f"{cause.sentence} [{finding_id(comparison.pair.candidate, cause)}]")
+            for cause in met
+        }
+        if red := [c for c in met if c.status in failing and not will_be_accepted(self.audit, c)]:
+            pytest.fail("\n".join(lines[cause] for cause in red), pytrace=False)
+        if known := [cause for cause in met if cause.status != "tolerated"]:
+            pytest.xfail("accepted: " + "; ".join(lines[cause] for cause in known))
+        if not comparison.tallies[name].inputs:
+            pytest.skip(
+                plain("not checked: " + ("; ".join(comparison.tallies[name].reasons) or "does not apply"))
+            )
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        """A fault of the harness itself must never pass for agreement."""
+        report = yield
+        if _check_name(item) and call.excinfo and isinstance(call.excinfo.value, Exception):
+            trace = call.excinfo.getrepr(style="native")
+            self.audit.errors.append(
+                f"tokequiv itself failed in {_check_name(item)}; please report it:\n{trace}"
+            )
+            self.audit.checks[_check_name(item) or ""] = True
+        return report
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self.audit.errors.append(f"Collecting the tests failed:\n{report.longreprtext}")

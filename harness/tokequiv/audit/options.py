@@ -1,0 +1,89 @@
+"""An audit's options, declared once for the command and for pytest. This module stays light."""
+
+import argparse
+import math
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class AuditOptions:
+    sources: tuple[str, ...]
+    engines: Sequence[str] | None = None
+    profile: Literal["quick", "default", "full"] = "default"
+    seed: int = 0
+    corpus: Sequence[Path] = ()
+    accept: Path | None = None
+    update_accepted: bool = False
+    strict: bool = False
+    report_dir: Path | None = None
+    timeout: float = 30.0
+    llama_lib: Path | None = None
+    js_package: Path | None = None
+    offline: bool = False
+
+
+def _seed(text: str) -> int:
+    if text == "random":
+        return random.SystemRandom().randrange(1 << 31)
+    if not (text.isascii() and text.isdigit()):
+        raise argparse.ArgumentTypeError(f"{text!r} is neither a whole number nor `random`")
+    return int(text)
+
+
+def _seconds(text: str) -> float:
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = math.nan
+    if not 0 < seconds < 1e6:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds above 0")
+    return seconds
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+_FLAG = {"action": "store_true"}
+OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
+    "engines": ("the engines to try on a source given alone", {"type": _names, "metavar": "A,B"}),
+    "profile": ("how much to try (default: default)", {"choices": ("quick", "default", "full")}),
+    "seed": ("seeds every random choice (default: 0)", {"type": _seed, "metavar": "N|random"}),
+    "corpus": (
+        "further texts to compare on; repeatable",
+        {"type": _path, "action": "append", "metavar": "FILE"},
+    ),
+    "accept": ("the TOML file of accepted differences", {"type": _path, "metavar": "FILE"}),
+    "update-accepted": ("write this run's new findings to the accept file", _FLAG),
+    "strict": ("also fail on tolerated differences and stale accepted ones", _FLAG),
+    "report-dir": ("the folder for report.json, .html, .md and junit.xml", {"type": _path, "metavar": "DIR"}),
+    "timeout": (
+        "one input that takes longer is a hang (default: 30)",
+        {"type": _seconds, "metavar": "SECONDS"},
+    ),
+    "llama-lib": ("libllama, or the build folder that holds it", {"type": _path, "metavar": "PATH"}),
+    "js-package": ("the transformers.js package to run", {"type": _path, "metavar": "PATH"}),
+    "offline": ("use only what is cached", _FLAG),
+}
+ENGINE_OPTIONS = ("timeout", "llama-lib", "js-package", "offline")
+"""Those that every command which runs an engine takes."""
+
+
+def declare(add: Callable[..., object], names: Sequence[str] = tuple(OPTIONS), prefix: str = "") -> None:
+    """`add` is argparse's `add_argument` or pytest's `addoption`."""
+    for name in names:
+        explanation, keywords = OPTIONS[name]
+        add(f"--{prefix}{name}", help=explanation, **keywords)
+
+
+def options_from(namespace: argparse.Namespace, sources: Sequence[str], prefix: str = "") -> AuditOptions:
+    given = {field.name: getattr(namespace, prefix + field.name, None) for field in fields(AuditOptions)[1:]}
+    return AuditOptions(tuple(sources), **{name: value for name, value in given.items() if value is not None})

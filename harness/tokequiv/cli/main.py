@@ -1,0 +1,56 @@
+"""The entry point: picks the subcommand, and turns errors into one message and exit status 2."""
+
+import argparse
+import io
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from tokequiv import __version__
+from tokequiv.errors import TokequivError
+
+COMMANDS = {
+    "check": "audit tokenizers against the first",
+    "show": "show one input on several tokenizers, side by side",
+    "record": "record a tokenizer's answers as golden vectors",
+    "convert": "convert a tokenizer to another format, and audit the result",
+    "survey": "audit many models",
+}
+"""Each is a module here with `configure(parser)` and `run(arguments) -> int`."""
+_INCOMPLETE = 2
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser("tokequiv", description="Tells whether two tokenizers are the same.")
+    parser.add_argument("--version", action="version", version=f"tokequiv {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if name in argv[:1]:  # the others' imports would only slow the start
+            module = import_module(f"tokequiv.cli.{name}")
+            module.configure(command)
+    if argv[:1] and argv[0] in COMMANDS:
+        arguments = commands.choices[argv[0]].parse_intermixed_args(argv[1:])
+    else:
+        parser.parse_args(argv)
+        return _INCOMPLETE
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return int(module.run(arguments))
+    except TokequivError as error:
+        print_error(str(error))
+    except KeyboardInterrupt:
+        print_error("interrupted")
+    return _INCOMPLETE
+
+
+def print_error(message: str) -> None:
+    from tokequiv.report.escape import plain
+    from tokequiv.report.redact import redacted_text
+
+    print(f"tokequiv: {plain(redacted_text(message))}", file=sys.stderr)

@@ -1,0 +1,283 @@
+"""Reads a minimal mismatch that no experiment explains: in which stage do the two sides seem to part?"""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import accumulate
+
+from tokequiv.adapters.base import Failure
+from tokequiv.compare.question import Outcome, decoding, parting
+from tokequiv.errors import TokequivError
+from tokequiv.explain.cause import Symptom
+from tokequiv.explain.theory import Theory
+from tokequiv.formats.description import Description
+from tokequiv.formats.surface import METASPACE, surface_of, surfaces
+from tokequiv.inputs import unicode
+
+LONG = 24
+"""A minimal witness of this length is about length itself."""
+SEGMENTATION = Symptom(
+    "segmentation", "model", "The two sides cut the same word into other pieces: a merge or a score differs."
+)
+_VOCABULARY = Symptom("vocabulary", "model", "The two sides have different pieces at the same id.")
+_SPECIAL = Symptom("special", "added-tokens", "The two sides disagree on whether a token is special.")
+_UNKNOWN = Symptom("unknown", "unknown", "The answers differ, and neither side tells its vocabulary.")
+_KIN = 24
+_KINDS = {"C": "control or unassigned characters", "M": "combining marks", "Z": "spaces"}
+_PLAIN = re.compile("[ -~]")
+
+
+def focus_of(text: str) -> str | None:
+    """The character of a minimal text that is most likely to matter: a mark, else the last unusual one."""
+    unusual = [char for char in text if not _PLAIN.match(char) and char not in "\n\r\t"]
+    marks = [char for char in unusual if unicode.category(char)[0] == "M"]
+    return (marks or unusual or [None])[-1]
+
+
+def _shape(text: str) -> str:
+    return "".join(char if char in " '\n" else unicode.category(char) for char in text)
+
+
+def failure_symptom(outcome: Outcome) -> Symptom:
+    failure = outcome.failure
+    assert failure
+    who = "candidate" if failure is outcome.actual else "reference"
+    first_line = failure.message.partition("\n")[0]
+    # Quoted text and numbers vary with the input; the rest names the failure.
+    gist = re.sub(r"""'.*'|".*"|(?<=: ).*[^ -~].*|(0x|U\+)?[0-9a-fA-F]*\d[0-9a-fA-F]*""", "", first_line)[:60]
+    verb = {"error": "fails", "crash": "crashes", "hang": "hangs"}[failure.kind]
+    what = "on a long input" if len(outcome.input) >= LONG else "on this input"
+    key = f"{who}:{failure.kind}:{outcome.question.op}:{what}:{gist if failure.kind != 'hang' else ''}"
+    return Symptom(key, "unknown", f"The {who} {verb} {what} ({first_line[:120]}).")
+
+
+class Reader:
+    def __init__(self, theory: Theory) -> None:
+        self.theory = theory
+        self.pair = theory.pair
+        self._answers: dict[tuple[object, str], object] = {}
+
+    def symptom(self, outcome: Outcome) -> Symptom:
+        """`outcome.expected` is the answer of the reference with the known patches applied."""
+        if isinstance(outcome.expected, Failure) or isinstance(outcome.actual, Failure):
+            return failure_symptom(outcome)
+        description = self.pair.description
+        if outcome.question.op == "decode":
+            return self._decoding(outcome, description)
+        if "add_special" in outcome.question.unusual:
+            return Symptom(
+                "specials", "post-processor", "The two sides add other special tokens to the text."
+            )
+        if description is None:
+            return _UNKNOWN
+        return self._added(outcome, description) or self._encoding(outcome, description)
+
+    def added_in(self, text: str) -> list[str]:
+        """The added tokens of either side that the text holds, longest first."""
+        folded = text.casefold()
+        return [content for content in self.added_contents if content.casefold() in folded]
+
+    @cached_property
+    def added_contents(self) -> list[str]:
+        sides = (self.pair.reference.description, self.pair.candidate.description)
+        contents = {token.content for each in sides if each for token in each.added if token.content}
+        return sorted(contents, key=lambda content: (-len(content), content))
+
+    def _added(self, outcome: Outcome, description: Description) -> Symptom | None:
+        question, text, expected, actual = outcome
+        if "parse_special" in question.unusual:
+            return _SPECIAL
+        ours, theirs = parting(expected, actual)
+        added_ids = {token.id for token in description.added}
+        if description.unk_id is not None and description.pieces[description.unk_id] not in text:  # type: ignore[operator]
+            added_ids.discard(description.unk_id)
+        if added_ids.intersection(ours) != added_ids.intersection(theirs):
+            return Symptom("added", "added-tokens", "An added token is matched by only one of the two sides.")
+        if added_ids.intersection(expected):
+            return Symptom("beside", "added-tokens", "The text beside an added token is treated differently.")
+        if any(index >= len(description.pieces) for index in theirs):
+            return Symptom("added", "added-tokens", "The candidate gives an id that the reference lacks.")
+        return None
+
+    def _encoding(self, outcome: Outcome, description: Description) -> Symptom:
+        _, text, expected, actual = outcome
+        table = surfaces(description)
+        if not all(0 <= index < len(table) for index in (*expected, *actual)):
+            return _VOCABULARY
+        ours, theirs = (b"".join(table[index] for index in ids) for ids in (expected, actual))
+        unknown = [description.unk_id in ids for ids in (expected, actual)]
+        if len(text) >= LONG and (len(expected) > 1 or unknown[0]) and len(actual) != 2:
+            if unknown[0] != unknown[1]:
+                return Symptom(
+                    "long-word", "model", "The two sides give up on a long word at different lengths."
+                )
+            stage = "pre-tokenizer" if ours == theirs else "unknown"
+            return Symptom("long-text", stage, "The two sides differ once a text or a run is long enough.")
+        focus = focus_of(text)
+        if focus and (symptom := self._normalizing(outcome, focus)):
+            return symptom
+        if ours == theirs and not any(unknown):
+            return self._segmenting(outcome, description, focus)
+        if ours.replace(b" ", b"") == theirs.replace(b" ", b"") and not all(unknown):
+            return self._splitting(focus) if description.model == "WordPiece" else _spacing(description)
+        if any(unknown):
+            words = [
+                sum(table[i].startswith(b" ") or i == description.unk_id for i in ids) for ids in outcome[2:]
+            ]
+            if description.model == "WordPiece" and words[0] != words[1]:
+                return self._splitting(focus)
+            if focus and unknown[0] and not unknown[1] and theirs.isascii() != text.isascii():
+                return _rewriting("keeps", "rewrites", focus)
+            return Symptom(
+                "unknown-token", "model", "One side has a piece for this text, the other gives up on it."
+            )
+        if self._spells_its_own(outcome) or (len(expected) == len(actual) and not focus):
+            return _VOCABULARY
+        return _rewriting("keeps", "rewrites", focus or text[:1] or " ")
+
+    def _spells_its_own(self, outcome: Outcome) -> bool:
+        """The candidate decodes its ids to the text, so the ids mean other pieces there."""
+        (text,) = self.pair.candidate.ask(decoding(), [tuple(outcome.actual)])
+        return isinstance(text, str) and text.strip() == outcome.input.strip()
+
+    def _normalizing(self, outcome: Outcome, focus: str) -> Symptom | None:
+        """A symptom if either side does something to the character before splitting."""
+        ours = self._reference_action(outcome.input, focus)
+        theirs = next(
+            (
+                action
+                for action, new in (("drops", ""), ("makes a space of", " "))
+                if self._answer(outcome, outcome.input.replace(focus, new)) == outcome.actual
+            ),
+            None,
+        )
+        if ours == "keeps" and theirs is None:
+            return None
+        if ours == "keeps" and theirs == "makes a space of" or (ours == "keeps" and focus.isspace()):
+            return self._splitting(focus)
+        return _rewriting(ours, theirs or "does not", focus)
+
+    def _answer(self, outcome: Outcome, text: str) -> object:
+        key = (outcome.question, text)
+        if key not in self._answers:
+            (self._answers[key],) = self.pair.reference.ask(outcome.question, [text])
+        return self._answers[key]
+
+    def _reference_action(self, text: str, focus: str) -> str:
+        description = self.pair.description
+        assert description
+        try:
+            normalizer = self.theory.lab.stage(description, "normalizer")
+        except TokequivError:
+            normalizer = None
+        if normalizer is None:
+            return "keeps"
+
+        def normalized(inner: str) -> str:
+            framed: str = normalizer.normalize_str(f"0{inner}0")
+            return framed.partition("0")[2].rpartition("0")[0].replace(METASPACE, " ")
+
+        result = normalized(focus)
+        if result == focus.replace(METASPACE, " "):
+            return "keeps" if normalized(text) == "".join(map(normalized, text)) else "rewrites"
+        if result == f" {focus} ":
+            return "sets apart"
+        if result == focus.lower() or (len(result) == 1 and unicode.category(focus) in ("Lu", "Lt")):
+            return "lower-cases"
+        return "drops" if not result else "makes a space of" if result.isspace() else "rewrites"
+
+    def _splitting(self, focus: str | None) -> Symptom:
+        if focus is None:
+            return Symptom("split", "pre-tokenizer", "The two sides split the text at different places.")
+        kind = "letters and numbers" if unicode.category(focus)[0] in "LN" else "characters"
+        return Symptom(f"class:{kind}", "pre-tokenizer", f"The two sides split differently at some {kind}.")
+
+    def _segmenting(self, outcome: Outcome, description: Description, focus: str | None) -> Symptom:
+        """The same text in other pieces: the pre-tokenizer's doing, or the model's."""
+        table = surfaces(description)
+        their_ends = set(accumulate(len(table[index]) for index in outcome.actual))
+        if not self._word_ends(description, outcome.input) <= their_ends:
+            return self._splitting(focus)
+        if not focus and len(set(_shape(outcome.input.lstrip()).lower().replace("lu", "ll"))) <= 1:
+            return SEGMENTATION
+        ours, _ = parting(outcome.expected, outcome.actual)
+        return (
+            self._splitting(focus)
+            if self._kin_differ(outcome, table[max(ours, key=lambda i: len(table[i]))])
+            else SEGMENTATION
+        )
+
+    def _word_ends(self, description: Description, text: str) -> set[int]:
+        """Where the reference's pre-tokenizer ends a word, in bytes of the text as the model sees it."""
+        try:
+            normalizer, splitter = (
+                self.theory.lab.stage(description, f) for f in ("normalizer", "pre_tokenizer")
+            )
+        except TokequivError:
+            return set()
+        if splitter is None or description.model == "WordPiece":
+            return set()
+        words = splitter.pre_tokenize_str(normalizer.normalize_str(text) if normalizer else text)
+        return set(accumulate(len(surface_of(description, word)) for word, _ in words))
+
+    @cached_property
+    def _by_shape(self) -> dict[str, list[str]]:
+        description = self.pair.description
+        assert description
+        shapes: dict[str, list[str]] = {}
+        for data in surfaces(description):
+            if len(data) <= 12 and "\ufffd" not in (text := data.decode(errors="replace")):
+                shapes.setdefault(_shape(text), []).append(text)
+        return shapes
+
+    def _kin_differ(self, outcome: Outcome, piece: bytes) -> bool:
+        """A split goes by character class, so it also cuts other tokens of the same shape; a merge does not."""
+        text = piece.decode(errors="replace")
+        if "\ufffd" in text:  # it ends inside a character, where no split can fall
+            return False
+        kin: Sequence[str] = [each for each in self._by_shape.get(_shape(text), ()) if each != text]
+        kin = kin[:: max(1, len(kin) // _KIN)]
+        context = outcome.input if text in outcome.input else text
+        outcomes = self.pair.ask(outcome.question, [context.replace(text, each) for each in kin])
+        differing = self.theory.explained(outcomes).count(False)
+        return differing > 0 and differing * 2 >= len(kin)
+
+    def _decoding(self, outcome: Outcome, description: Description | None) -> Symptom:
+        question, ids, expected, actual = outcome
+        if question.unusual:
+            return _SPECIAL
+        if description and not {token.id for token in description.added}.isdisjoint(ids):
+            return Symptom("added", "added-tokens", "The two sides decode an added token differently.")
+        if len(ids) >= LONG:
+            return Symptom("decode:long", "decoder", "The two sides decode a long list of ids differently.")
+        if "".join(expected.split()) == "".join(actual.split()):
+            return Symptom("decode:spaces", "decoder", "The decoded texts differ in whitespace.")
+        if (
+            len(ids) == 1
+            and actual.strip()
+            and actual not in expected
+            and actual.strip() in self._known_pieces
+        ):
+            return _VOCABULARY
+        return Symptom("decode:text", "decoder", "The two sides decode these ids to different text.")
+
+    @cached_property
+    def _known_pieces(self) -> set[str]:
+        table = surfaces(self.pair.description) if self.pair.description else []
+        return {data.decode(errors="ignore").strip() for data in table}
+
+
+def _spacing(description: Description) -> Symptom:
+    in_normalizer = any(step["type"] in ("Prepend", "Strip") for step in description.normalizer)
+    return Symptom(
+        "spacing", "normalizer" if in_normalizer else "pre-tokenizer", "One side gains or loses a space."
+    )
+
+
+def _rewriting(ours: str, theirs: str, focus: str) -> Symptom:
+    kind = _KINDS.get(unicode.category(focus)[0], "characters") if "drops" in (ours, theirs) else "characters"
+    if theirs == "does not":
+        sentence = f"The reference {ours} some {kind}, and the candidate does not do the same."
+    else:
+        sentence = f"The candidate {theirs} some {kind} that the reference {ours}."
+    return Symptom(f"normalize:{ours}:{theirs}:{kind}", "normalizer", sentence)

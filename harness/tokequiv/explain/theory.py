@@ -1,0 +1,125 @@
+"""The patches confirmed for one candidate so far, and the experiments that confirm another."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import groupby
+from typing import Any
+
+from tokequiv.compare.pair import Pair
+from tokequiv.compare.question import Outcome, Question, encoding
+from tokequiv.compare.structure import Difference, differences
+from tokequiv.compare.tolerance import tolerated_by
+from tokequiv.explain.controls import control_inputs, recent_stand_ins
+from tokequiv.explain.lab import Lab
+from tokequiv.explain.patch import Patch, adopting
+from tokequiv.explain.split_suspects import OLDEST_TABLES, unicode_version_suspects
+from tokequiv.explain.suspects import affix_suspect, character_suspects, usual_suspects
+from tokequiv.inputs import unicode
+
+_MOST_PATCHES = 12
+_PLAIN_TEXT = "a"
+
+Controls = Callable[[Question, Sequence[Any]], list[Outcome]]
+"""Asks both engines, and keeps the outcomes in which both answered."""
+
+
+class Theory:
+    def __init__(self, pair: Pair, lab: Lab) -> None:
+        self.pair = pair
+        self.lab = lab
+        self.patches: list[Patch] = []
+        self._controls: dict[Question, list[Outcome]] = {}
+        self._refuted: set[tuple[str, Question, int]] = set()
+
+    @cached_property
+    def differences(self) -> list[Difference]:
+        ours, theirs = self.pair.reference.description, self.pair.candidate.description
+        return differences(ours, theirs) if ours and theirs else []
+
+    @cached_property
+    def _from_files(self) -> list[Patch]:
+        return [adopting(each) for each in self.differences]
+
+    @cached_property
+    def _suspects(self) -> list[Patch]:
+        return usual_suspects(self.pair.reference.description)
+
+    def explained(self, outcomes: Sequence[Outcome], patches: Sequence[Patch] | None = None) -> list[bool]:
+        """Whether the patched reference gives the candidate's whole answer, tolerated rules aside."""
+        return [
+            seen.expected is not None and (not seen.differs or bool(tolerated_by(self.pair, seen)))
+            for seen in self.applied(outcomes, patches)
+        ]
+
+    def applied(self, outcomes: Sequence[Outcome], patches: Sequence[Patch] | None = None) -> list[Outcome]:
+        """The outcomes with the patched reference's answers (None where there is no telling) as expected."""
+        patches = self.patches if patches is None else patches
+        seen: list[Outcome] = []
+        for question, group in groupby(outcomes, lambda outcome: outcome.question):
+            batch = list(group)
+            if any(question.op in patch.ops for patch in patches):
+                answers = self.lab.predict(patches, batch)
+                batch = [
+                    Outcome(question, o.input, new, o.actual) for o, new in zip(batch, answers, strict=True)
+                ]
+            seen += batch
+        return seen
+
+    def residue(self, outcomes: Sequence[Outcome]) -> list[Outcome]:
+        """As `applied`, with the real answer where there is no telling."""
+        pairs = zip(outcomes, self.applied(outcomes), strict=True)
+        return [real if patched.expected is None else patched for real, patched in pairs]
+
+    def proposals(self, witness: Outcome, hint: str = "") -> Iterator[list[Patch]]:
+        """Groups of patches; one from an earlier group is preferred to all later ones."""
+        text = witness.input if isinstance(witness.input, str) else ""
+        yield from ([patch] for patch in self._from_files)
+        if (
+            self.pair.reference.description
+            and not hint
+            and any((unicode.age(c) or (0, 0)) > OLDEST_TABLES for c in text)
+        ):
+            yield unicode_version_suspects()
+        yield [*self._affixes(witness), *self._suspects, *character_suspects(text + hint)]
+
+    def _affixes(self, witness: Outcome) -> Iterable[Patch]:
+        if witness.question.op != "encode" or witness.input not in ("", _PLAIN_TEXT):
+            return ()
+        both = [self.pair.ask(encoding(add_special=add), [_PLAIN_TEXT])[0] for add in (False, True)]
+        both = self.residue(both)
+        return affix_suspect([each.expected for each in both], [each.actual for each in both])
+
+    def find_patch(self, witness: Outcome, controls: Controls) -> Patch | None:
+        """A patch that gives the candidate's answer to the witness and spoils none that was right."""
+        if len(self.patches) >= _MOST_PATCHES:
+            return None
+        known = {patch.key for patch in self.patches}
+        for group in self.proposals(witness):
+            fitting = [
+                patch
+                for patch in group
+                if witness.question.op in patch.ops
+                and patch.key not in known
+                and (patch.key, witness.question, len(known)) not in self._refuted
+                and self.explained([witness], [*self.patches, patch])[0]
+            ]
+            if fitting and (best := self._best(fitting, witness, controls)):
+                return best
+        return None
+
+    def _best(self, fitting: Sequence[Patch], witness: Outcome, controls: Controls) -> Patch | None:
+        question = witness.question
+        if question not in self._controls:
+            self._controls[question] = controls(question, control_inputs(self.pair, question.op))
+        cases = self._controls[question]
+        if fitting[0].rule:
+            cases = controls(question, recent_stand_ins(witness.input))
+        before = self.explained(cases)
+        scores: dict[Patch, int] = {}
+        for patch in fitting:
+            after = self.explained(cases, [*self.patches, patch])
+            if any(was and not now for was, now in zip(before, after, strict=True)):
+                self._refuted.add((patch.key, question, len(self.patches)))
+            else:
+                scores[patch] = sum(after)
+        return max(scores, key=scores.__getitem__, default=None)

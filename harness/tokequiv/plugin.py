@@ -1,0 +1,73 @@
+"""The pytest plugin. It loads in every project that has tokequiv installed, so idle it imports nothing heavy."""
+
+from collections.abc import Generator
+from pathlib import Path
+
+import pytest
+
+from tokequiv.audit.options import OPTIONS, declare, options_from
+
+_SHORT = {"--model": "tokequiv_model", "--against": "tokequiv_against"}
+_PACKAGE = Path(__file__).parent
+_CASES = (_PACKAGE / "cases", _PACKAGE.parents[1] / "cases" if _PACKAGE.parent.name == "harness" else None)
+
+
+def _add_source_option(parser: pytest.Parser, flag: str, dest: str) -> None:
+    group = parser.getgroup("tokequiv", "tokenizer equivalence")
+    if dest == "tokequiv_model":
+        group.addoption(flag, dest=dest, metavar="SOURCE", help="audit this tokenizer (also --model)")
+    else:
+        group.addoption(
+            flag, dest=dest, metavar="SOURCE", action="append", help="a candidate (also --against)"
+        )
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    for dest in _SHORT.values():
+        _add_source_option(parser, "--" + dest.replace("_", "-"), dest)
+    declare(parser.getgroup("tokequiv").addoption, tuple(OPTIONS), "tokequiv-")
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_load_initial_conftests(
+    early_config: pytest.Config, parser: pytest.Parser, args: list[str]
+) -> Generator[None]:
+    """Claims `--model` and `--against` only where they were typed and the project has no such option."""
+    typed = [flag for flag in _SHORT if any(arg.partition("=")[0] == flag for arg in args)]
+    # pytest would take DIR in `--model DIR` for a test path, and run the conftest.py that came with a model.
+    values = [value for flag, value in zip(args, args[1:], strict=False) if flag in _SHORT]  # noqa: RUF007
+    paths = early_config.known_args_namespace.file_or_dir
+    for value in values:
+        if value in paths:
+            paths.remove(value)
+    result = yield
+    unclaimed = [flag for flag in typed if f"{flag}=x" in _unknown(parser, flag)]
+    if "--model" in unclaimed or early_config.known_args_namespace.tokequiv_model:
+        for flag in unclaimed:
+            _add_source_option(parser, flag, _SHORT[flag])
+    return result
+
+
+def _unknown(parser: pytest.Parser, flag: str) -> list[str]:
+    try:
+        return parser.parse_known_and_unknown_args([f"{flag}=x"])[1]
+    except pytest.UsageError:  # the project's own option refused the value
+        return []
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config: pytest.Config) -> None:
+    model, against = config.option.tokequiv_model, config.option.tokequiv_against or []
+    if model is None:
+        if against:
+            raise pytest.UsageError("--against needs a reference. Add --tokequiv-model=SOURCE.")
+    elif not hasattr(config, "workerinput") and not config.option.help:
+        from tokequiv.audit.pytest_session import AuditSession
+
+        options = options_from(config.option, [model, *against], "tokequiv_")
+        config.pluginmanager.register(AuditSession(config, options), "tokequiv-audit")
+
+
+def pytest_pycollect_makemodule(module_path: Path, parent: pytest.Collector) -> None:
+    if module_path.parent in _CASES and parent.config.option.tokequiv_model is None:
+        raise pytest.UsageError("The cases audit a tokenizer. Name one: pytest --model=demo")
