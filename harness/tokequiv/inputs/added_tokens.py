@@ -36,7 +36,7 @@ def added_tokens_in_context(plan: Plan) -> Iterator[str]:
             plan.tried_ids[token.id] = 1
             text = token.content
             # Letters show single_word; spaces, lstrip and rstrip; another spelling, normalized.
-            yield f"a{text}b {text} c{''.join(_respellings(description, text)[:1])}"
+            yield f"a{text}b {text} c{''.join(_respellings(description, text)[:1])}d"
 
     yield from pack(briefly(), " ")
     nested = [(short, long) for short, long in pairwise(contents) if long.startswith(short)]

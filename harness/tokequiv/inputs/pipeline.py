@@ -148,13 +148,17 @@ class Pipeline:
     def find(self, data: bytes, wanted: Callable[[str], bool], attempts: int) -> str | None:
         """A text around these bytes, one of whose words is wanted."""
         return next(
-            (text for text in islice(self._around(data), attempts) if any(map(wanted, self.words(text)))),
+            (
+                text
+                for text in islice(self._around(data, attempts), attempts)
+                if any(map(wanted, self.words(text)))
+            ),
             None,
         )
 
-    def _around(self, data: bytes) -> Iterator[str]:
+    def _around(self, data: bytes, attempts: int) -> Iterator[str]:
         if (text := text_of(data)) is None:
-            for count, (head, tail) in enumerate(completions(data, 200)):
+            for count, (head, tail) in enumerate(completions(data, 3 * attempts)):
                 yield self.joint * (count % 2) + (head + data + tail).decode()
         else:
             for before, after in (

@@ -54,7 +54,7 @@ class RivalMerges:
 
     def contests(self, rank: int, depth: int, widest_gap: int) -> list[Contest]:
         """The merge against its nearest later rivals, and its nearest earlier ones."""
-        merges, reach = self._merges, depth + _SPARE_RIVALS
+        merges, results, reach = self._merges, self._results, depth + _SPARE_RIVALS
         left, right = merges[rank]
         later: list[int] = []
         earlier: list[int] = []
@@ -75,20 +75,20 @@ class RivalMerges:
                     break
                 # `b+a` is listed twice, as it can stand on either side of `a+b`.
                 follows, previous = merges[rival][0] == right and rival != previous, rival
-                if contest := self._contest(gap, rank, rival) if follows else self._contest(gap, rival, rank):
+                first, second = (rank, rival) if follows else (rival, rank)
+                rejoin = self._rejoin(first, second)
+                parts = self._with_neighbour(first, second) if rejoin else (results[first], merges[second][1])
+                if parts and (contest := self._contest(gap, first, second, *parts)):
                     contests.append(contest)
-                    wanted -= 1
+                    wanted -= not rejoin  # a long shot must not stand in for a sure contest
         return contests
 
-    def _contest(self, gap: int, first: int, second: int) -> Contest | None:
-        pipeline, start, end = self._pipeline, self._results[first], self._merges[second][1]
-        ranks, plain = pipeline.ranks, self._plain
-        if (start, end) in ranks and (self._merges[first][0], self._results[second]) in ranks:
-            return None  # either order ends in the same token
+    def _contest(self, gap: int, first: int, second: int, start: str, end: str) -> Contest | None:
+        pipeline, plain = self._pipeline, self._plain
         whole = start + end.removeprefix(pipeline.prefix)
         if start in plain and end in plain and self._results[second] in plain:
-            filler = pipeline.filler if self._needs_filler(whole) else ""
-            return gap, plain[start] + plain[end] + filler, True
+            text = plain[start] + plain[end]
+            return gap, text + pipeline.filler if self._needs_filler(whole) else text, True
         data, inside = self._surface(start) + self._surface(end), whole.removeprefix(pipeline.prefix)
         inside = inside.removesuffix(pipeline.suffix)
 
@@ -97,11 +97,26 @@ class RivalMerges:
                 return False
             return word == inside or min(first, second) in pipeline.merge(pipeline.symbols(word))
 
-        text = text_of(data)
-        if text and pipeline.is_plain(text) and not self._needs_filler(whole):
-            return gap, text, True
-        text = pipeline.find(data, competes, 4 if text else 8)
-        return (gap, text, False) if text else None
+        if (valid := text_of(data)) and pipeline.is_plain(valid) and not self._needs_filler(whole):
+            return gap, valid, True
+        found = pipeline.find(data, competes, 3 if valid else 8)
+        return (gap, found, False) if found else None
+
+    def _rejoin(self, first: int, second: int) -> bool:
+        """Whether `ab+c` and `a+bc` are both merges, so that either order ends in the same token."""
+        merges, results, ranks = self._merges, self._results, self._pipeline.ranks
+        return (results[first], merges[second][1]) in ranks and (merges[first][0], results[second]) in ranks
+
+    def _with_neighbour(self, first: int, second: int) -> tuple[str, str] | None:
+        """`abc` in two parts, with a neighbour that takes `a` or `c` while it waits to rejoin."""
+        merges, start, end = self._merges, self._results[first], self._merges[second][1]
+        rejoins_at = self._pipeline.ranks[start, end]
+        after, before = self._by_left.get(end, []), self._by_right.get(merges[first][0], [])
+        if (at := bisect_left(after, second + 1)) < len(after) and after[at] < rejoins_at:
+            return start, self._results[after[at]]
+        if (at := bisect_left(before, first + 1)) < len(before) and before[at] < rejoins_at:
+            return merges[before[at]][0] + start.removeprefix(self._pipeline.prefix), end
+        return None
 
     def _needs_filler(self, whole: str) -> bool:
         """Whether the text, as a word of its own, would be looked up or marked as ending there."""

@@ -28,7 +28,8 @@ def completions(data: bytes, attempts: int) -> Iterator[tuple[bytes, bytes]]:
         yield b"", b""
         return
     loose = len(data) - len(data.lstrip(CONTINUATIONS))
-    if loose > 3:
+    whole = data.rstrip(CONTINUATIONS)[:-1] if lacking(data) else data
+    if loose > 3 or text_of(whole[loose:]) is None:
         return
     rng = Random(data)
     for _ in range(attempts):

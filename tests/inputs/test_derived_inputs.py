@@ -1,0 +1,360 @@
+"""Each generator that works from a description catches a planted fault of its kind."""
+
+import os
+import subprocess
+import sys
+from dataclasses import replace
+from functools import cache
+from itertools import islice, product
+from random import Random
+
+import pytest
+
+import real
+from tokequiv.adapters.hf import build_tokenizer
+from tokequiv.formats.description import AddedToken, Description
+from tokequiv.formats.surface import BYTE_ALPHABET
+from tokequiv.formats.tokenizer_json import read_tokenizer_json
+from tokequiv.inputs import added_tokens, classes, code_points, decoding, edges, merges, vocabulary
+from tokequiv.inputs.packing import all_sequences, pack
+from tokequiv.inputs.patterns import named_by
+from tokequiv.inputs.plan import Plan
+
+FROM_VOCABULARY = [
+    vocabulary.tokens_alone,
+    vocabulary.tokens_in_context,
+    merges.every_merge,
+    merges.rival_segmentations,
+    added_tokens.added_tokens_in_context,
+]
+FROM_UNICODE = [
+    classes.class_sequences,
+    code_points.code_points_in_context,
+    code_points.decompositions,
+    code_points.emoji_sequences,
+    edges.text_edges,
+    edges.long_texts,
+    decoding.decoding_hazards,
+]
+OF_IDS = [
+    added_tokens.added_token_ids,
+    decoding.every_id,
+    decoding.shuffled_vocabulary,
+    decoding.split_characters,
+]
+GPT2_PATTERN = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
+
+
+@cache
+def whole(name):
+    return read_tokenizer_json(real.tokenizer_json(name))
+
+
+@cache
+def small(name):
+    """A real tokenizer with only its first tokens, which is rebuilt in milliseconds."""
+    description = whole(name)
+    if name == "bert":
+        return replace(description, tokens=description.tokens[:4000] + description.tokens[29600:])
+    if name == "t5":
+        return replace(
+            description, tokens=description.tokens[:3000], scores=description.scores[:3000], added=()
+        )
+    tokens = list(description.tokens[:3000])
+    kept = {*tokens, *(token for token in description.tokens if len(token) == 1 and token < "ԯ"), "▁"} - set(
+        tokens
+    )
+    tokens += sorted(kept)
+    known = set(tokens)
+    pairs = [pair for pair in description.merges if known.issuperset((*pair, "".join(pair)))]
+    added = [token for token in description.added if token.id < 3000]
+    added = added or [AddedToken(len(tokens), "<|end|>", special=True)]
+    return replace(description, tokens=tokens, merges=pairs, added=added)
+
+
+def encode(description, texts):
+    tokenizer = build_tokenizer(description, "a test")
+    return [each.ids for each in tokenizer.encode_batch_fast(texts, add_special_tokens=False)]
+
+
+@cache
+def answers(generator, description):
+    texts = list(generator(Plan(description, "default", 0)))
+    return texts, encode(description, texts)
+
+
+def catches(generator, description, **fault):
+    texts, expected = answers(generator, description)
+    tokenizer = build_tokenizer(replace(description, **fault), "a test")
+    return any(
+        tokenizer.encode(text, add_special_tokens=False).ids != ids
+        for text, ids in zip(texts, expected, strict=True)
+    )
+
+
+def renamed(description, piece):
+    """The vocabulary without the piece, and with the other ids as they were."""
+    return ["\U000f0000gone" if each == piece else each for each in description.tokens]
+
+
+def without(items, index):
+    return [*items[:index], *items[index + 1 :]]
+
+
+def splitting(pattern):
+    return [
+        {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False},
+        {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True, "use_regex": False},
+    ]
+
+
+def replacing(pattern, content):
+    return [{"type": "Replace", "pattern": {"Regex": pattern}, "content": content}]
+
+
+def test_tokens_alone_catch_dropped_merges():
+    gpt2 = small("gpt2")
+    words = [rank for rank, pair in enumerate(gpt2.merges) if "".join(pair).lstrip("Ġ").isascii()]
+    for rank in Random(0).sample(words, 10):
+        assert catches(vocabulary.tokens_alone, gpt2, merges=without(gpt2.merges, rank))
+
+
+@pytest.mark.parametrize(
+    ("name", "piece"), [("bert", "##ing"), ("bert", "house"), ("t5", "ing"), ("t5", "▁house")]
+)
+def test_tokens_alone_catch_a_removed_piece(name, piece):
+    assert catches(vocabulary.tokens_alone, small(name), tokens=renamed(small(name), piece))
+
+
+@pytest.mark.parametrize("piece", ["<0x09>", "<0xA9>", "<0xDF>", "<0xF0>"])
+def test_tokens_in_context_catch_a_missing_byte_token(piece):
+    assert catches(vocabulary.tokens_in_context, small("mistral"), tokens=renamed(small("mistral"), piece))
+
+
+def test_every_merge_catches_one_inside_a_character():
+    gpt2 = small("gpt2")
+    assert catches(merges.every_merge, gpt2, merges=without(gpt2.merges, gpt2.merges.index(("Ġ", "Â"))))
+
+
+def test_every_merge_catches_what_ignore_merges_hides():
+    gpt2 = small("gpt2")
+    looks_up = replace(gpt2, model_options={**gpt2.model_options, "ignore_merges": True})
+    fewer = [pair for pair in gpt2.merges if "".join(pair) != "Ġpeople"]
+    assert not catches(vocabulary.tokens_alone, looks_up, merges=fewer)
+    assert catches(merges.every_merge, looks_up, merges=fewer)
+
+
+@pytest.mark.parametrize("name", ["gpt2", "mistral"])
+def test_rivals_catch_swapped_merges(name):
+    description, rng, shown = small(name), Random(0), 0
+    pairs = description.merges
+    while shown < 6:
+        first = rng.randrange(len(pairs))
+        rivals = [rank for rank, pair in enumerate(pairs) if pair[0] == pairs[first][1] and rank != first]
+        if not rivals:
+            continue
+        second, swapped = min(rivals, key=lambda rank: abs(rank - first)), list(pairs)
+        swapped[first], swapped[second] = pairs[second], pairs[first]
+        piece = "".join(pairs[first])
+        witness = ["\n" + (piece + pairs[second][1]).translate({ord("Ġ"): " ", ord("▁"): " "})]
+        faulty = replace(description, merges=swapped)
+        if encode(description, witness) != encode(faulty, witness):
+            shown += 1
+            assert catches(merges.rival_segmentations, description, merges=swapped)
+            texts = merges.texts_contesting(description, piece, 20)
+            assert encode(description, texts) != encode(faulty, texts)
+
+
+@pytest.mark.parametrize(("piece", "change"), list(product(["ing", "▁the", "er"], [-0.5, 0.5])))
+def test_rivals_catch_a_slightly_changed_score(piece, change):
+    t5 = small("t5")
+    scores = [score + change * (each == piece) for each, score in zip(t5.tokens, t5.scores, strict=True)]
+    assert catches(merges.rival_segmentations, t5, scores=scores)
+    texts = merges.texts_contesting(t5, piece, 40)
+    assert encode(t5, texts) != encode(replace(t5, scores=scores), texts)
+
+
+@pytest.mark.parametrize("flag", ["lstrip", "rstrip", "single_word", "normalized"])
+def test_a_flipped_flag_is_caught_on_any_of_many_added_tokens(flag):
+    gpt2 = replace(small("gpt2"), normalizer=[{"type": "Lowercase"}])
+    added = [AddedToken(len(gpt2.tokens) + number, f"<x{number}>") for number in range(200)]
+    gpt2 = replace(gpt2, added=added)
+    for at in (3, 77, 199):
+        faulty = [*added[:at], replace(added[at], **{flag: True}), *added[at + 1 :]]
+        assert catches(added_tokens.added_tokens_in_context, gpt2, added=faulty)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        ("|'ll", ""),
+        ("'s|", "'[sS]|"),
+        (r"\p{N}+", r"\p{N}{1,3}"),
+        (r"\s+(?!\S)|", ""),
+        (r"\p{L}+", r"\p{L}{1,40}"),
+    ],
+)
+@pytest.mark.slow
+def test_class_sequences_catch_a_changed_pattern(right, wrong):
+    pattern = GPT2_PATTERN.replace(right, wrong)
+    assert catches(classes.class_sequences, whole("gpt2"), pre_tokenizer=splitting(pattern))
+
+
+@pytest.mark.parametrize("letters", [r"[\p{L}&&[^\x{1e4d5}]]", r"[\p{L}\x{20dd}]", r"[\p{L}&&[^\x{9fa6}]]"])
+def test_code_points_catch_one_character_in_the_wrong_class(letters):
+    pattern = GPT2_PATTERN.replace(r"\p{L}", letters)
+    assert catches(code_points.code_points_in_context, small("gpt2"), pre_tokenizer=splitting(pattern))
+
+
+@pytest.mark.parametrize(
+    ("generator", "normalizer"),
+    [
+        (code_points.decompositions, [{"type": "NFC"}]),
+        (code_points.decompositions, replacing("\u1112\u1161", "하")),
+        (code_points.emoji_sequences, replacing("\ufe0f\u20e3", "\u20e3")),
+        (edges.text_edges, replacing(r"\A\x{feff}", "")),
+        (edges.text_edges, replacing(r"\n\z", "")),
+        (edges.long_texts, replacing(r"(?m)(?<=\A.{4096}).+", "")),
+    ],
+)
+def test_a_changed_text_is_caught(generator, normalizer):
+    assert catches(generator, small("gpt2"), normalizer=normalizer)
+
+
+@pytest.mark.parametrize("limit", [99, 101])
+def test_long_texts_catch_another_word_limit(limit):
+    options = {**small("bert").model_options, "max_input_chars_per_word": limit}
+    assert catches(edges.long_texts, small("bert"), model_options=options)
+
+
+def test_long_texts_come_shortest_first_and_pass_30000():
+    sizes = [len(text) for text in edges.long_texts(Plan(None, "quick", 0))]
+    assert sizes == sorted(sizes)
+    assert sizes[-1] > 30_000
+
+
+@pytest.mark.parametrize("generator", [*FROM_VOCABULARY, classes.class_sequences, edges.text_edges])
+def test_another_spelling_of_the_same_tokenizer_is_not_caught(generator):
+    assert not catches(generator, small("gpt2"), pre_tokenizer=splitting(GPT2_PATTERN))
+
+
+def decodes_differently(sequences, description, skip=False, **fault):
+    right, wrong = (build_tokenizer(each, "a test") for each in (description, replace(description, **fault)))
+    return right.decode_batch(sequences, skip_special_tokens=skip) != wrong.decode_batch(
+        sequences, skip_special_tokens=skip
+    )
+
+
+def test_ids_catch_faults_in_decoding():
+    mistral = small("mistral")
+    added, every, shuffled, split = (list(each(Plan(mistral, "default", 0))) for each in OF_IDS)
+    ordinary = [replace(token, special=token.id != 2) for token in mistral.added]
+    assert decodes_differently(added, mistral, skip=True, added=ordinary)
+    assert decodes_differently(every, mistral, tokens=renamed(mistral, "<0x41>"))
+    assert decodes_differently(shuffled, mistral, decoder=[s for s in mistral.decoder if s["type"] != "Fuse"])
+    assert decodes_differently(split, mistral, decoder=[*mistral.decoder, *replacing("\ufeff", "")])
+
+
+@pytest.mark.parametrize(
+    ("text", "cleaned"), [(" n't", "n't"), (" ,", ","), (r"\A\x{feff}", ""), (r"\A ", "")]
+)
+def test_hazards_catch_a_clean_up(text, cleaned):
+    gpt2 = small("gpt2")
+    ids = answers(decoding.decoding_hazards, gpt2)[1]
+    assert decodes_differently(ids, gpt2, decoder=[*gpt2.decoder, *replacing(text, cleaned)])
+
+
+@pytest.mark.parametrize(
+    ("name", "piece"),
+    [("gpt2", "ĠÂ"), ("gpt2", "ĊĊ"), ("mistral", "<0xE2>"), ("bert", "##ing"), ("t5", "ing")],
+)
+def test_texts_showing_produce_the_piece(name, piece):
+    description = small(name)
+    texts = vocabulary.texts_showing(description, piece)
+    assert any(description.ids[piece] in ids for ids in encode(description, texts))
+
+
+@pytest.mark.parametrize("name", ["gpt2", "mistral", "t5", "bert"])
+def test_tokens_counted_as_covered_do_come_out(name):
+    description = small(name)
+    plan = Plan(description, "default", 0)
+    assert plan.coverage()["tokens"][0] == 0
+    texts = [text for generator in FROM_VOCABULARY for text in generator(plan)]
+    seen = {index for ids in encode(description, texts) for index in ids}
+    assert [
+        piece for index, piece in enumerate(description.pieces) if plan.tried_ids[index] and index not in seen
+    ] == []
+    covered, total = plan.coverage()["tokens"]
+    assert covered > total * (0.7 if name == "bert" else 0.94)  # no text yields BERT's 994 [unused] tokens
+
+
+ODD = {
+    "empty": Description("BPE", ()),
+    "gaps": Description("BPE", ["a", None, "b", "ab"], [("a", "b")], added=[AddedToken(7, "\n")]),
+    "bytes only": Description("BPE", BYTE_ALPHABET, pre_tokenizer=splitting(".")),
+    "word ends": Description(
+        "BPE",
+        ["a", "a</w>", "aa", "aa</w>"],
+        [("a", "a"), ("a", "a</w>")],
+        (),
+        {"end_of_word_suffix": "</w>"},
+    ),
+    "words": Description("WordLevel", ["?", "cat"], pre_tokenizer=[{"type": "Whitespace"}]),
+    "unknown stage": Description("Unigram", ["a", "aa"], scores=[-1, -3], normalizer=[{"type": "Novel"}]),
+}
+
+
+@pytest.mark.parametrize("name", [None, *ODD])
+def test_any_description_gives_valid_inputs(name):
+    description = ODD.get(name)
+    plan = Plan(description, "quick", 0)
+    for generator in FROM_VOCABULARY + FROM_UNICODE:
+        assert "".join(generator(plan)).encode() or generator in FROM_VOCABULARY
+    for generator in OF_IDS:
+        assert all(description.pieces[index] is not None for ids in generator(plan) for index in ids)
+
+
+def test_inputs_depend_on_the_seed_alone():
+    script = (
+        "import hashlib, test_derived_inputs as t;"
+        "print(hashlib.sha256(repr([list(g(t.Plan(t.small('gpt2'), 'quick', 1)))"
+        " for g in t.FROM_VOCABULARY + t.FROM_UNICODE + t.OF_IDS]).encode()).hexdigest())"
+    )
+    path = os.pathsep.join([*sys.path, __file__.rpartition(os.sep)[0]])
+    digests = {
+        subprocess.check_output(
+            [sys.executable, "-c", script], env={**os.environ, "PYTHONHASHSEED": seed, "PYTHONPATH": path}
+        )
+        for seed in "12"
+    }
+    assert len(digests) == 1
+    first, second = (
+        list(vocabulary.tokens_in_context(Plan(small("gpt2"), "quick", seed))) for seed in (1, 2)
+    )
+    assert first != second
+
+
+@pytest.mark.slow
+def test_the_full_profile_covers_every_scalar_value():
+    plan = Plan(None, "full", 0)
+    seen = set()
+    for text in code_points.code_points_in_context(plan):
+        seen.update(text)
+    assert plan.coverage()["code_points"] == (len(seen), 1_112_064) == (1_112_064, 1_112_064)
+
+
+def test_packing_keeps_units_whole_and_is_lazy():
+    assert [len(text) for text in islice(pack(iter(lambda: "abcde", None), " "), 2)] == [119, 119]
+
+
+@pytest.mark.parametrize(("alphabet", "length"), [("ab", 9), ("aé中 \n", 4)])
+def test_all_sequences_leaves_none_out(alphabet, length):
+    texts = list(all_sequences(alphabet, length))
+    found = {text[at : at + length] for text in texts for at in range(len(text) - length + 1)}
+    assert len(found) == len(alphabet) ** length
+
+
+def test_patterns_give_their_edges_literals_and_counts():
+    named = named_by(Description("BPE", (), pre_tokenizer=splitting(r"(?i:'ll)|[一-\x{9fa5}]{2,17}|\p{N}")))
+    assert set("\u4dff一\u9fa5\u9fa6") <= set(named.characters)
+    assert (named.literals, named.counts) == (("'ll",), (2, 17))
