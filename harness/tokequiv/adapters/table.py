@@ -15,6 +15,8 @@ class EngineEntry:
     """The file formats that it loads, best first; none when its location is not a file."""
     literal: bool = False
     """It does just what the file says, so a difference is the file's and not a runtime's."""
+    self_named: bool = False
+    """Finding ids and accept files call it by the name that it gives itself, not by the engine's."""
 
 
 ENGINES = {
@@ -29,7 +31,7 @@ ENGINES = {
     ),
     "tiktoken": EngineEntry("tiktoken:TiktokenEngine", ("tiktoken",)),
     "vectors": EngineEntry("vectors:VectorsEngine", ("vectors",)),
-    "cmd": EngineEntry("cmd:CmdEngine"),
+    "cmd": EngineEntry("cmd:CmdEngine", self_named=True),
     "py": EngineEntry("py:PyEngine"),
     "server": EngineEntry("server:ServerEngine"),
 }

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tokequiv.adapters.base import Failure
+from tokequiv.adapters.table import entry_of
 from tokequiv.compare.pair import Pair
 from tokequiv.compare.question import Outcome, Question
 from tokequiv.compare.shrink import shrink_all
@@ -31,7 +32,7 @@ _LONGEST_EXAMPLE = 60
 
 def candidate_name(side: Side) -> str:
     """What finding ids and accept files call a candidate: nothing that a path or a command line changes."""
-    return side.runner.name or side.source.engine
+    return (entry_of(side.source.engine).self_named and side.runner.name) or side.source.engine
 
 
 def finding_id(side: Side, cause: Cause) -> str:
