@@ -17,6 +17,8 @@ _MERGING = re.compile(
 _LINE_COMMAND = re.compile(r"^( *):(?=:)", re.MULTILINE)
 _INLINE_COMMAND = re.compile(r"(##(?:vso|teamcity)?)\[")
 _FEW_CHARACTERS = 4
+_LONG_ARGUMENT = 1000
+_RUN = re.compile(r"(.{1,12}?)\1{49,}+")  # no newline, which `$(...)` would drop
 
 
 def escaped(char: str) -> str:
@@ -90,9 +92,22 @@ def shell_command(args: Iterable[str]) -> str:
 
 
 def _shell_word(arg: str) -> str:
-    if not any(map(is_hidden, _UNUSUAL.findall(arg))):
-        return defused(shlex.quote(arg), "''[")
+    """The shell spells out long repetitions, so that a line can still be read and pasted."""
+    word, end = "", 0
+    for run in _RUN.finditer(arg) if len(arg) > _LONG_ARGUMENT else ():
+        pattern = "%.0s" + run[1].replace("\\", "\\\\").replace("%", "%%")
+        word += _quote(arg[end : run.start()]) if run.start() > end else ""
+        word += f'"$(printf {_quote(pattern)} $(seq {len(run[0]) // len(run[1])}))"'
+        end = run.end()
+    return word if word and end == len(arg) else word + _quote(arg[end:])
+
+
+def _quote(text: str) -> str:
+    if not any(map(is_hidden, _UNUSUAL.findall(text))):
+        return defused(shlex.quote(text), "''[")
+    # These surrogates are how Python keeps a file name's stray bytes.
     data = b"".join(
-        c.encode(errors="surrogateescape" if "\udc80" <= c <= "\udcff" else "surrogatepass") for c in arg
+        char.encode(errors="surrogateescape" if "\udc80" <= char <= "\udcff" else "surrogatepass")
+        for char in text
     )
     return "$'" + re.sub(rb"[^\w ,./=-]", lambda byte: b"\\%03o" % byte[0][0], data).decode() + "'"

@@ -30,7 +30,7 @@ def window(size: int, focus: int, width: int) -> tuple[int, int]:
     return start, min(size, start + width)
 
 
-def _around(
+def runs_around(
     runs: Sequence[Run], focus: int, width: int, size: Callable[[Any], int]
 ) -> tuple[int, Sequence[Run], int]:
     """The runs around the focus, between the counts of what is left out."""
@@ -52,27 +52,28 @@ def text_runs(text: str) -> list[Run]:
     return runs + [(char, 1) for char in text[end:]]
 
 
-def literal(text: str) -> str:
+def _literal(text: str) -> str:
     """The whole text as a Python string literal."""
     if "'" in text and '"' not in text:
         return f'"{visible(text)}"'
     return "'" + visible(text).replace("'", "\\'") + "'"
 
 
-def run_literals(runs: Sequence[Run], times: str = "x") -> list[str]:
+def spelled_runs(runs: Sequence[Run], spell: Callable[[str], str], repeated: str) -> str:
+    """A sum of literals; `repeated` is the format of a literal and its count."""
     parts: list[str] = []
     for single, group in groupby(runs, key=lambda run: run[1] == 1):
         if single:
-            parts.append(literal("".join(char for char, _ in group)))
+            parts.append(spell("".join(char for char, _ in group)))
         else:
-            parts += [f"{literal(unit)} {times} {count}" for unit, count in group]
-    return parts or ["''"]
+            parts += [repeated.format(spell(unit), count) for unit, count in group]
+    return " + ".join(parts) or spell("")
 
 
 def quoted(text: str, focus: int = 0, width: int = _CHARACTERS) -> str:
     """'ab' + 'c' x 30000, around the character at `focus`."""
-    before, runs, after = _around(text_runs(text), focus, width, len)
-    shown = " + ".join(run_literals(runs))
+    before, runs, after = runs_around(text_runs(text), focus, width, len)
+    shown = spelled_runs(runs, _literal, "{} x {}")
     return f"{f'({before:,} characters) ... ' if before else ''}{shown}" + (
         f" ... ({after:,} characters)" if after else ""
     )
@@ -84,7 +85,7 @@ def listed(items: Sequence[Any], focus: int = 0) -> str:
     for item, group in groupby(items):
         count = sum(1 for _ in group)
         runs += [(item, count)] if count >= _SHORTEST_RUN else [(item, 1)] * count
-    before, shown, after = _around(runs, focus, _ITEMS, lambda _: 1)
+    before, shown, after = runs_around(runs, focus, _ITEMS, lambda _: 1)
     parts = [value(item) + (f" x {count}" if count > 1 else "") for item, count in shown]
     ends = [[f"... {count:,} more ..."] if count else [] for count in (before, after)]
     return f"[{', '.join([*ends[0], *parts, *ends[1]])}]"

@@ -27,15 +27,35 @@ def is_failing(finding: Finding, report: Report) -> bool:
     return finding.status == "new" or (report.strict and finding.status == "tolerated")
 
 
+def is_minor(finding: Finding, report: Report) -> bool:
+    return finding.status == "tolerated" and not report.strict
+
+
 def version_of(source: SourceReport) -> str:
     if source.version is None:
         return "not loaded"
     return one_line(" ".join(filter(None, (source.name or source.engine, source.version))))
 
 
+def notes_of(source: SourceReport, report: Report) -> list[str]:
+    notes = [*source.notes, *["Identical to the reference by structure."] * source.identical_by_structure]
+    if source.error and not any(source.error in error for error in report.errors):
+        notes.append(source.error)
+    return list(map(message, notes))
+
+
 def settings(report: Report) -> str:
     strict = ", strict" if report.strict else ""
     return one_line(f"tokequiv {report.tokequiv}, profile {report.profile}, seed {report.seed}{strict}")
+
+
+def headline(report: Report) -> str:
+    accepted = any(finding.status == "accepted" for finding in report.findings)
+    return {
+        "agree": "No new difference" if accepted else "The tokenizers agree",
+        "differ": "The tokenizers differ",
+        "incomplete": "The audit is incomplete",
+    }[report.verdict]
 
 
 def tally(report: Report) -> str:
@@ -86,6 +106,12 @@ def traits(finding: Finding) -> list[str]:
     parts += [f"cause {finding.confidence}"] if finding.confidence != "unknown" else []
     parts += [f"rule {finding.rule}"] if finding.rule else []
     return [one_line(part) for part in (*parts, counted(finding.count, "input"))]
+
+
+def brief(finding: Finding) -> str:
+    label = ", ".join(filter(None, (finding.candidate, finding.rule)))
+    seen = f"{counted(finding.count, 'input')}, such as {witness_line(finding.witness)}"
+    return one_line(f"{label}: {finding.cause} ({seen})")
 
 
 def options(finding: Finding) -> str:

@@ -13,7 +13,8 @@ class Cell:
     inputs: int = 0
     note: int | None = None
     """The number of its reason, from 1."""
-    findings: tuple[str, ...] = ()
+    finding: int | None = None
+    """The number of the foremost finding that it met, from 1."""
 
     @property
     def word(self) -> str:
@@ -49,16 +50,17 @@ def matrix_of(report: Report) -> Matrix:
             [*(each.id for each in report.sources[1:]), *(each.candidate for each in report.checks)]
         )
     )
-    statuses = {(finding.id, finding.candidate): finding.status for finding in report.findings}
+    numbers = {(each.id, each.candidate): number for number, each in enumerate(report.findings, 1)}
     reasons: dict[str, int] = {}
 
     def cell(check: Check | None) -> Cell:
         if check is None:
             return Cell("not-checked")
-        met = {statuses.get((each, check.candidate), "new") for each in check.findings}
+        found = [numbers[key] for each in check.findings if (key := (each, check.candidate)) in numbers]
+        met = {report.findings[number - 1].status for number in found}
         accepted = check.status == "differ" and "accepted" in met and "new" not in met
         note = reasons.setdefault(check.reason, len(reasons) + 1) if check.reason else None
-        return Cell("accepted" if accepted else check.status, check.inputs, note, check.findings)
+        return Cell("accepted" if accepted else check.status, check.inputs, note, min(found, default=None))
 
     rows = [
         (one_line(name), [cell(checks.get((name, candidate))) for candidate in candidates])

@@ -32,10 +32,7 @@ def render_header(report: Report) -> str:
         for index, each in enumerate(report.sources)
     ]
     for source, row in zip(report.sources, _table(rows), strict=True):
-        notes = [*source.notes, *["Identical to the reference by structure."] * source.identical_by_structure]
-        if source.error and not any(source.error in error for error in report.errors):
-            notes.append(source.error)
-        lines += [row, *(textwrap.indent(facts.message(note), " " * 13) for note in notes)]
+        lines += [row, *(textwrap.indent(note, " " * 13) for note in facts.notes_of(source, report))]
     return plain("\n".join(lines))
 
 
@@ -65,11 +62,8 @@ def _section(title: str, lines: Sequence[str]) -> Iterator[str]:
 def _sections(report: Report) -> Iterator[str]:
     brief = []
     for finding in report.findings:
-        if finding.status == "tolerated" and not report.strict:
-            brief.append(
-                one_line(f"{finding.candidate}, {finding.rule}: {finding.cause} ")
-                + f"({counted(finding.count, 'input')}, as {facts.witness_line(finding.witness)})"
-            )
+        if facts.is_minor(finding, report):
+            brief.append(facts.brief(finding))
         else:
             yield render_finding(finding, report)
     yield from _section("Tolerated (differences of format; they fail only under --strict)", brief)

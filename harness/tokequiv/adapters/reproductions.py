@@ -1,0 +1,120 @@
+"""For each engine, a few lines that ask it one question without tokequiv: what a bug report needs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    """`string.Template` texts. $path, the witness's keys and the options become literals of the language."""
+
+    language: str
+    needs: str
+    setup: str
+    ops: Mapping[str, str]
+
+
+_STREAM = """from tokenizers.decoders import DecodeStream
+stream = DecodeStream(skip_special_tokens=$skip_special)
+for token in $prompt:
+    stream.step(tokenizer, token)
+print(ascii([stream.step(tokenizer, token) or "" for token in $ids]))"""
+
+_JS_DECODING = "{ skip_special_tokens: $skip_special, clean_up_tokenization_spaces: false }"
+
+REPRODUCTIONS = {
+    "hf": Reproduction(
+        "python",
+        "pip install tokenizers",
+        """from tokenizers import Tokenizer
+tokenizer = Tokenizer.from_file($path)
+tokenizer.no_truncation()
+tokenizer.no_padding()""",
+        {
+            "encode": """tokenizer.encode_special_tokens = not $parse_special
+print(tokenizer.encode($text, add_special_tokens=$add_special).ids)""",
+            "decode": "print(ascii(tokenizer.decode($ids, skip_special_tokens=$skip_special)))",
+            "stream": _STREAM,
+            "pair": """encoded = tokenizer.encode(*$pair)
+print({"ids": encoded.ids, "type_ids": encoded.type_ids})""",
+        },
+    ),
+    "spm": Reproduction(
+        "python",
+        "pip install sentencepiece",
+        """from sentencepiece import SentencePieceProcessor
+processor = SentencePieceProcessor(model_file=$path)""",
+        {
+            "encode": "print(processor.encode($text))  # BOS and EOS are the caller's to add",
+            "decode": "print(ascii(processor.decode($ids)))",
+        },
+    ),
+    "js": Reproduction(
+        "javascript",
+        "npm install @huggingface/transformers; save as a .mjs file",
+        """import fs from "node:fs";
+import path from "node:path";
+import * as library from "@huggingface/transformers";
+const read = (file) => (fs.existsSync(file) ? JSON.parse(fs.readFileSync(file, "utf8")) : {});
+const file = $path;
+const config = read(path.join(path.dirname(file), "tokenizer_config.json"));
+const Tokenizer = library[config.tokenizer_class?.replace(/Fast$$/, "")] ?? library.PreTrainedTokenizer;
+const tokenizer = new Tokenizer(read(file), config);
+const print = (answer) => console.log(JSON.stringify(answer));""",
+        {
+            "encode": "print(tokenizer.encode($text, { add_special_tokens: $add_special }));",
+            "decode": f"print(tokenizer.decode($ids, {_JS_DECODING}));",
+            "pair": """const [text, text_pair] = $pair;
+const encoded = tokenizer(text, { text_pair, return_tensor: false, return_token_type_ids: true });
+print({ ids: encoded.input_ids, type_ids: encoded.token_type_ids });""",
+            "chat": """const { messages, tools, add_generation_prompt, template } = $conversation;
+const options = { tools, add_generation_prompt, chat_template: template };
+print(tokenizer.apply_chat_template(messages, { ...options, return_tensor: false, return_dict: false }));""",
+        },
+    ),
+    "transformers": Reproduction(
+        "python",
+        "pip install transformers",
+        """from pathlib import Path
+from transformers import AutoTokenizer
+path = Path($path)
+gguf = {"gguf_file": path.name} if path.suffix == ".gguf" else {}
+tokenizer = AutoTokenizer.from_pretrained(path if path.is_dir() else path.parent, **gguf)""",
+        {
+            "encode": """text = $text
+print(tokenizer.encode(text, add_special_tokens=$add_special, split_special_tokens=not $parse_special))""",
+            "decode": "print(ascii(tokenizer.decode($ids, skip_special_tokens=$skip_special)))",
+            "stream": f"tokenizer = tokenizer.backend_tokenizer\n{_STREAM}",
+            "chat": """options = $conversation
+messages, template = options.pop("messages"), options.pop("template", None)
+print(tokenizer.apply_chat_template(messages, chat_template=template, return_dict=False, **options))""",
+        },
+    ),
+    "llamacpp": Reproduction(
+        "python",
+        "pip install llama-cpp-python",
+        """import ctypes
+import llama_cpp
+model = llama_cpp.Llama($path, vocab_only=True, verbose=False)
+vocab = llama_cpp.llama_model_get_vocab(model.model)""",
+        {
+            "encode": """text = $text
+print(model.tokenize(text.encode(), add_bos=$add_special, special=$parse_special))""",
+            "decode": """ids = $ids
+out = ctypes.create_string_buffer(1024 * len(ids) + 1)
+tokens = (ctypes.c_int32 * len(ids))(*ids)
+size = llama_cpp.llama_detokenize(vocab, tokens, len(ids), out, len(out), False, not $skip_special)
+print(ascii(out.raw[:size].decode(errors="replace")))""",
+        },
+    ),
+    "cmd": Reproduction(
+        "json",
+        "send these lines to the program's standard input",
+        '{"op": "hello", "protocol": 1}',
+        {
+            "encode": '{"op": "encode", "texts": [$text], "add_special": $add_special, '
+            '"parse_special": $parse_special}',
+            "decode": '{"op": "decode", "ids": [$ids], "skip_special": $skip_special}',
+        },
+    ),
+}

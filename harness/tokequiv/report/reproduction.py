@@ -1,0 +1,58 @@
+"""A finding's witness, put into the program that asks one engine about it."""
+
+from dataclasses import dataclass
+from string import Template
+from typing import Any
+
+from tokequiv.adapters.reproductions import REPRODUCTIONS
+from tokequiv.compare.question import input_of, question_for
+from tokequiv.explain.finding import Finding
+from tokequiv.report.escape import defused, one_line
+from tokequiv.report.excerpt import ascii_json, spelled_runs, text_runs
+from tokequiv.report.model import Report, SourceReport
+
+_COMMENT = {"python": "#", "javascript": "//"}
+
+
+@dataclass(frozen=True)
+class Snippet:
+    source: str
+    language: str
+    needs: str
+    code: str
+
+
+def _literal(data: Any, language: str) -> str:
+    def spell(part: Any) -> str:
+        return defused(ascii(part)) if language == "python" else ascii_json(part)
+
+    repeated = {"python": "{} * {}", "javascript": "{}.repeat({})"}.get(language)
+    if isinstance(data, str) and repeated:
+        return spelled_runs(text_runs(data), spell, repeated)
+    return spell(data)
+
+
+def _snippet(finding: Finding, source: SourceReport, renumbered: bool) -> Snippet | None:
+    op, _ = input_of(finding.witness)
+    recipe = REPRODUCTIONS.get(source.engine)
+    if recipe is None or op not in recipe.ops:
+        return None
+    given = {
+        "path": source.path or source.spec,
+        **question_for(op, finding.options).options,
+        **finding.witness,
+    }
+    literals = {name: _literal(data, recipe.language) for name, data in given.items()}
+    code = Template(f"{recipe.setup}\n{recipe.ops[op]}").substitute(literals)
+    if renumbered and recipe.language in _COMMENT:
+        code += f"\n{_COMMENT[recipe.language]} Its ids are renumbered: the report shows the reference's."
+    return Snippet(one_line(source.id), recipe.language, recipe.needs, code)
+
+
+def snippets(finding: Finding, report: Report) -> list[Snippet]:
+    """For the candidate, then the reference. None for `load`, whose witness is another file."""
+    if finding.op == "load" or not finding.witness:
+        return []
+    renumbered = {each.candidate for each in report.findings if each.rule == "id-map"}
+    sources = [*(each for each in report.sources[1:] if each.id == finding.candidate), *report.sources[:1]]
+    return list(filter(None, (_snippet(finding, source, source.id in renumbered) for source in sources)))
