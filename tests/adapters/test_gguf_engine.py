@@ -16,6 +16,7 @@ from tokequiv.formats.gguf_pre import PRE_TOKENIZERS
 from tokequiv.formats.tokenizer_json import read_tokenizer_json
 
 GOLDEN = Path(__file__).parents[3] / "shared" / "golden"
+SEPARATOR = "\n__ggml_vocab_test__\n"
 WITHOUT_VECTORS = ("aquila", "baichuan", "gpt-neox", "nomic-bert-moe")
 QUICK = ("bert-bge", "gpt-2", "llama-spm", "phi-3")
 SLOW = (
@@ -68,7 +69,8 @@ def test_gives_the_ids_of_llama_cpps_vectors(name):
     more = [GOLDEN / path.name] if (GOLDEN / f"{path.name}.inp").exists() else []
     for stem in (path, *more):
         lines = Path(f"{stem}.out").read_text().splitlines()
-        texts = Path(f"{stem}.inp").read_bytes().decode().split("\n__ggml_vocab_test__\n")[:-1]
+        inputs = Path(f"{stem}.inp").read_bytes().decode()
+        texts = inputs.removesuffix(SEPARATOR).split(SEPARATOR)
         assert len(texts) >= 46
         assert plain(engine, texts) == [list(map(int, line.split())) for line in lines]
 
