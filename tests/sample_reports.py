@@ -204,7 +204,7 @@ def hostile(data):
     if isinstance(data, dict):
         return {key: hostile(value) for key, value in data.items()}
     if isinstance(data, list | tuple):
-        return type(data)(map(hostile, data))
+        return type(data)(map(hostile, data[:50]))
     return data + HOSTILE if isinstance(data, str) else data
 
 

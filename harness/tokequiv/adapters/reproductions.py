@@ -66,7 +66,7 @@ const print = (answer) => console.log(JSON.stringify(answer));""",
             "decode": f"print(tokenizer.decode($ids, {_JS_DECODING}));",
             "pair": """const [text, text_pair] = $pair;
 const encoded = tokenizer(text, { text_pair, return_tensor: false, return_token_type_ids: true });
-print({ ids: encoded.input_ids, type_ids: encoded.token_type_ids });""",
+print({ ids: encoded.input_ids, type_ids: encoded.token_type_ids ?? null });""",
             "chat": """const { messages, tools, add_generation_prompt, template } = $conversation;
 const options = { tools, add_generation_prompt, chat_template: template };
 print(tokenizer.apply_chat_template(messages, { ...options, return_tensor: false, return_dict: false }));""",

@@ -21,6 +21,8 @@ def to_json(report: Report) -> dict[str, Any]:
 
 
 def _dump(data: Any) -> Any:
+    if isinstance(data, int | str):
+        return data
     if is_dataclass(data):
         return {field.name: _dump(getattr(data, field.name)) for field in fields(data)}
     if isinstance(data, Mapping):

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields, is_dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -69,7 +70,7 @@ def _mapped(change: Callable[[str], str], data: Any) -> Any:
     if isinstance(data, str):
         return change(data)
     if isinstance(data, list | tuple):
-        return type(data)(_mapped(change, each) for each in data)
+        return type(data)(each if type(each) is int else _mapped(change, each) for each in data)
     if isinstance(data, Mapping):
         return {key: _mapped(change, each) for key, each in data.items()}
     if is_dataclass(data) and not isinstance(data, type):
@@ -101,7 +102,7 @@ class Redactor:
 
     def finding(self, finding: Finding) -> Finding:
         """An input that only looks like a secret (a URL with a query) stays, or it would not replay."""
-        clean: Finding = _mapped(self._exact, finding)
+        clean: Finding = _mapped(cache(self._exact), finding)  # a long run has one piece many times
         if clean.witness != _mapped(str, finding.witness):  # its ids and pieces spell the secret too
             unspelled: dict[str, Any] = dict.fromkeys(
                 ("expected_pieces", "actual_pieces", "expected_bytes", "actual_bytes"), ()
