@@ -1,8 +1,10 @@
 """The TOML file of accepted differences: read strictly, and updated without losing a comment or a reason."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +25,9 @@ _WITNESS_KEYS = ("text", "ids", "prompt", "pair", "conversation", "role", "spell
 _RANGE = re.compile(r"(U\+[0-9A-Fa-f]{1,6}|\d{1,9})(?:\.\.(U\+[0-9A-Fa-f]{1,6}|\d{1,9}))?")
 _TRIGGER_LISTS = ("code_points", "strings", "patterns", "ids", "id_runs", "inputs", "features")
 _PER_LINE = 6
+_MOST_MEMBERS = 1 << 21
+"""Of one trigger's ranges together: every code point, or every id of several large vocabularies."""
+_LONGEST_RUN = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,10 @@ class Entry:
 
 def numbers_in(spans: Sequence[str]) -> Iterator[int]:
     """The members of ranges such as "17..20" and "U+0085". Raises ValueError."""
+    return chain.from_iterable(_ranges(spans))
+
+
+def _ranges(spans: Sequence[str]) -> Iterator[range]:
     for span in spans:
         match = _RANGE.fullmatch(span)
         if not match:
@@ -54,7 +63,7 @@ def numbers_in(spans: Sequence[str]) -> Iterator[int]:
         ]
         if not ends[0] <= ends[1] < (0x110000 if "U" in span else MAX_TOKENS):
             raise ValueError(f"the range {span!r} is backwards or too large")
-        yield from range(ends[0], ends[1] + 1)
+        yield range(ends[0], ends[1] + 1)
 
 
 def read_entries(path: Path) -> list[Entry]:
@@ -97,10 +106,20 @@ def _check_witness(witness: Table) -> None:
         raise witness.error('it needs "text" or "ids"')
     for name in ("text", "role", "spelling", "conversation"):
         witness.get(name, str, "")
+    if "conversation" in witness.values and not _is_conversation(witness.values["conversation"]):
+        raise witness.error('"conversation" must be JSON with a list of "messages"')
     if len(witness.list("pair", str)) != 2 and "pair" in witness.values:
         raise witness.error('"pair" must hold two texts')
     if not all(0 <= index < MAX_TOKENS for name in ("ids", "prompt") for index in witness.list(name, int)):
         raise witness.error("an id is out of range")
+
+
+def _is_conversation(text: str) -> bool:
+    try:
+        messages = json.loads(text)["messages"]
+    except (ValueError, RecursionError, KeyError, TypeError):
+        return False
+    return isinstance(messages, list) and all(isinstance(each, dict) for each in messages)
 
 
 def _check_trigger(trigger: Table) -> None:
@@ -115,8 +134,8 @@ def _check_trigger(trigger: Table) -> None:
     ):
         raise trigger.error("a string or a run of ids is empty, or a run holds more than ids")
     try:
-        for span in lists["code_points"] + lists["ids"]:
-            next(numbers_in([span]))
+        if sum(map(len, _ranges(lists["code_points"] + lists["ids"]))) > _MOST_MEMBERS:
+            raise ValueError(f"its ranges hold more than {_MOST_MEMBERS:,} members")
         if not all(span.startswith("U+") for span in lists["code_points"]):
             raise ValueError('code points are spelled as "U+0085"')
         for pattern in lists["patterns"]:
@@ -128,9 +147,11 @@ def _check_trigger(trigger: Table) -> None:
 def _check_pattern(pattern: str) -> None:
     """Only the plain shapes that tokequiv writes: a trigger must not take for ever to compile or to match."""
     member = r"(?:\[(?:\\.|[^\\\]])+\]|\\.|[^\\\[\](){}*+?|])"
-    run = rf"\(\?<!{member}\)\(\?P<keep>{member}\{{\d\}}\){member}\{{\d{{1,7}},\}}"
-    if not re.fullmatch(f"{member}+|{run}", pattern, re.DOTALL):
+    run = rf"\(\?<!{member}\)\(\?P<keep>{member}\{{\d\}}\){member}\{{([0-9]{{1,7}}),\}}"
+    if not (match := re.fullmatch(f"{member}+|{run}", pattern, re.DOTALL)):
         raise ValueError(f"the pattern {pattern!r} is not a plain row of characters and classes")
+    if int(match[1] or 0) > _LONGEST_RUN:  # `regex` spends memory on each repeat
+        raise ValueError(f"the pattern {pattern!r} asks for a run of more than {_LONGEST_RUN:,}")
     regex.compile(re.sub(r"\{\d+,\}$", "+", pattern))
 
 

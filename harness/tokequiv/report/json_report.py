@@ -4,19 +4,21 @@ from collections.abc import Mapping
 from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
 from types import UnionType
-from typing import Any, Literal, get_args, get_origin, get_type_hints
+from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 from tokequiv.errors import TokequivError
 from tokequiv.report.model import Report
+from tokequiv.report.survey_model import Survey
 
 _hints = cache(get_type_hints)
+_Stored = TypeVar("_Stored", Report, Survey)
 
 
 class _MisshapenError(Exception):
     pass
 
 
-def to_json(report: Report) -> dict[str, Any]:
+def to_json(report: Report | Survey) -> dict[str, Any]:
     return {"schema": report.schema, **_dump(report)}
 
 
@@ -33,17 +35,21 @@ def _dump(data: Any) -> Any:
 
 
 def from_json(data: Any, origin: object) -> Report:
+    return from_json_as(Report, data, origin)
+
+
+def from_json_as(kind: type[_Stored], data: Any, origin: object) -> _Stored:
     """Fields that this version does not know are ignored."""
     schema = data.get("schema") if isinstance(data, dict) else None
     if type(schema) is not int:
         raise TokequivError(f'{origin}: this is no tokequiv report (it has no "schema"). Give a report.json.')
-    if schema > Report.schema:
+    if schema > kind.schema:
         raise TokequivError(
-            f"{origin}: the report has schema {schema}, but this tokequiv reads up to {Report.schema}. "
+            f"{origin}: the report has schema {schema}, but this tokequiv reads up to {kind.schema}. "
             "Upgrade tokequiv."
         )
     try:
-        report: Report = _load(Report, data, "report")
+        report: _Stored = _load(kind, data, "report")
     except _MisshapenError as error:
         raise TokequivError(f"{origin}: {error}. Run the audit again to write it anew.") from None
     return report

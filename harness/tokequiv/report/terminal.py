@@ -7,14 +7,14 @@ from tokequiv.explain.finding import Finding
 from tokequiv.report import facts
 from tokequiv.report.escape import one_line, plain
 from tokequiv.report.excerpt import counted
-from tokequiv.report.matrix import matrix_of
+from tokequiv.report.matrix import NOT_CHECKED, matrix_of
 from tokequiv.report.model import Report
 from tokequiv.report.redact import Redactor, redacted
 
 _WIDTH = 100
 
 
-def _table(rows: Sequence[Sequence[str]]) -> list[str]:
+def table(rows: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
@@ -31,7 +31,7 @@ def render_header(report: Report) -> str:
         )
         for index, each in enumerate(report.sources)
     ]
-    for source, row in zip(report.sources, _table(rows), strict=True):
+    for source, row in zip(report.sources, table(rows), strict=True):
         lines += [row, *(textwrap.indent(note, " " * 13) for note in facts.notes_of(source, report))]
     return plain("\n".join(lines))
 
@@ -88,12 +88,12 @@ def _closing_table(report: Report) -> Iterator[str]:
         rows.append([f"{name} [*]", *["agree"] * len(matrix.candidates)])
     rows.append(["inputs compared", *(f"{count:,}" for count in matrix.inputs)])
     yield f"Against {facts.reference_id(report)}"
-    yield from _table(rows)
+    yield from table(rows)
     if agreed:
         names = ", ".join(name.replace(" ", "\xa0") for name in agreed)  # a name stays on one line
         wrapped = textwrap.fill(
             names, _WIDTH, initial_indent="  [*] ", subsequent_indent=" " * 6, break_on_hyphens=False
         )
         yield wrapped.replace("\xa0", " ")
-    for number, reason in enumerate(matrix.reasons, 1):
-        yield f"  [{number}] Not checked: {reason}"
+    reasons = [f"[{number}] {reason}" for number, reason in enumerate(matrix.reasons, 1)]
+    yield from _section(NOT_CHECKED, reasons)

@@ -3,6 +3,7 @@
 import logging
 import os
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from tokequiv.errors import TokequivError
@@ -42,13 +43,17 @@ def write_reports(report: Report, path: Path) -> None:
 
 
 def append_step_summary(report: Report) -> None:
+    append_to_step_summary(lambda limit: render_markdown(redacted(report), limit))
+
+
+def append_to_step_summary(render: Callable[[int], str]) -> None:
     """On GitHub Actions. A summary over the size limit is dropped whole, so what is there already counts."""
     if not (target := os.environ.get("GITHUB_STEP_SUMMARY")):
         return
     try:
         with Path(target).open("ab") as file:
             room = _STEP_SUMMARY_BYTES - file.tell() - 1
-            if text := render_markdown(redacted(report), min(room, _STEP_SUMMARY_BYTES // 4)):
+            if text := render(min(room, _STEP_SUMMARY_BYTES // 4)):
                 file.write(f"\n{text}".encode())
     except OSError as error:  # the verdict stands without it
         logging.getLogger("tokequiv").warning(

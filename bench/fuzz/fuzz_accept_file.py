@@ -1,0 +1,24 @@
+"""Fuzz the reader of accept files: python bench/fuzz/fuzz_accept_file.py -max_total_time=600"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import atheris
+
+sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
+
+with atheris.instrument_imports(include=["tokequiv", "tomllib"]):
+    import toml_samples
+
+
+def one_input(data):
+    toml_samples.use_or_refuse_accept_file(data.decode(errors="replace"))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as corpus:
+        for index, seed in enumerate(toml_samples.ACCEPT_FILES):
+            Path(corpus, str(index)).write_text(seed)
+        atheris.Setup([sys.argv[0], "-rss_limit_mb=512", "-timeout=20", *sys.argv[1:], corpus], one_input)
+        atheris.Fuzz()

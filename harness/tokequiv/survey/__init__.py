@@ -1,0 +1,1 @@
+"""Many audits: one process each, cached, spread over workers and shards."""

@@ -1,0 +1,62 @@
+"""Accept and survey files that use every key, and what must hold of any text given as one."""
+
+import contextlib
+import re
+
+from tokequiv.errors import TokequivError
+from tokequiv.explain.accepted import accepted_cause, stored_witness
+from tokequiv.formats.accept_file import parse_entries
+from tokequiv.formats.survey_file import parse_models
+from tokequiv.survey.job import Job
+from tokequiv.survey.rows import folder_name
+
+ENTRY = 'version = 1\n[[difference]]\nid = "1"\ncandidate = "spm"\nkey = "k"\n'
+ACCEPT_FILES = [
+    ENTRY + rest
+    for rest in (
+        'witness = { text = "a\\u0085" }\noptions = { add_special = true }\nactual = "12"\nreason = "r"\n'
+        'trigger.code_points = ["U+0085", "U+2000..U+200A"]\ntrigger.needs = { encode = ["add_special"] }\n',
+        'witness = { ids = [1, 2], prompt = [3] }\nkind = "crash"\nstage = "decoder"\ncause = "c"\n'
+        'trigger.ids = ["1..3", "7"]\ntrigger.id_runs = [[1, 2]]\ntrigger.inputs = ["ab"]\n',
+        "witness = { text = 'aaaaa' }\ntrigger.strings = ['ab']\n"
+        "trigger.patterns = ['(?<![a-c])(?P<keep>[a-c]{4})[a-c]{96,}', '\\d[\\p{L}]b']\n",
+        """witness = { conversation = '{"messages": [{"role": "user", "content": "a"}], "tools": null}' }\n"""
+        'trigger.features = ["tools"]\n',
+        'witness = { pair = ["a", "b"] }\ntrigger = { experiment = "nfc" }\n',
+        'witness = { role = "eos", spelling = "</s>" }\n',
+    )
+]
+
+
+def use_or_refuse_accept_file(text):
+    """An entry that is read can be used: nothing later may raise."""
+    entries = []
+    with contextlib.suppress(TokequivError):
+        entries = parse_entries(text, "accept.toml")
+    for entry in entries:
+        stored_witness(entry)
+        trigger = accepted_cause(entry).trigger
+        trigger.taken_from("aaaaa 1ab\x85")
+        trigger.taken_from((1, 2, 3))
+
+
+SURVEY_FILES = [
+    'version = 1\n[[model]]\nsources = "demo"\n',
+    'version = 1\nprofile = "quick"\nseed = 3\ntimeout = 1.5\nstrict = true\nengines = ["spm"]\n'
+    '[[model]]\nname = "a"\nsources = ["a/b", "cmd:./c {model}"]\ndepends = ["c"]\ncache-key = "1"\n'
+    '[[model]]\nname = "../B\\u0000"\nsources = ["~/d"]\naccept = "e.toml"\ncorpus = "f"\noffline = false\n'
+    "llama-lib = 'C:\\g'\njs-package = 'h'\n",
+]
+
+
+def use_or_refuse_survey_file(text):
+    """A model that is read has options that an audit takes, survives the trip to a worker, and has a folder."""
+    models = []
+    with contextlib.suppress(TokequivError):
+        models = parse_models(text, "survey.toml")
+    for model in models:
+        job = Job(model)
+        assert Job.from_json(job.to_json()) == job
+        assert job.audit_options().sources
+        assert re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,63}", folder_name(model.name))
+    assert len({folder_name(model.name) for model in models}) == len(models)
