@@ -1,24 +1,43 @@
 """The public functions."""
 
+import os
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from tokequiv.adapters.base import Adapter, EngineSettings, Failure
 from tokequiv.adapters.sources import resolve
-from tokequiv.adapters.table import open_engine
+from tokequiv.adapters.table import describe, open_engine
+from tokequiv.compare.id_map import IdMap, infer_id_map
+from tokequiv.compare.question import Question, decoding, encoding
+from tokequiv.compare.specials import Specials
+from tokequiv.formats.description import Description
 from tokequiv.report.escape import visible
 
 __all__ = ["Adapter", "assert_agree", "load"]
+
+_Location = str | os.PathLike[str]
+_ENCODINGS = [
+    encoding(add_special=add, parse_special=parse) for add in (False, True) for parse in (True, False)
+]
+_DECODINGS = [decoding(skip_special=skip) for skip in (False, True)]
 
 
 class _Loaded:
     """An engine as a plain adapter: a failed input raises, where the audit takes it for an answer."""
 
-    def __init__(self, source: str) -> None:
-        self._source = source
-        self._engine = open_engine(resolve(source), EngineSettings())
+    def __init__(self, source: _Location, reference: Adapter | None = None) -> None:
+        self._spec = os.fspath(source)
+        settings = EngineSettings(reference=reference.source if isinstance(reference, _Loaded) else None)
+        self.source = resolve(self._spec)
+        self._engine = open_engine(self.source, settings)
+        self.renumbers = "id-map" in self._engine.traits
+        self._id_maps: WeakKeyDictionary[_Loaded, IdMap | None] = WeakKeyDictionary()
 
     def encode(self, texts: Sequence[str], *, add_special: bool, parse_special: bool) -> list[list[int]]:
+        if isinstance(texts, str):
+            raise TypeError("encode takes a batch of texts. Write encode([text], ...).")
         return self._checked(
             self._engine.encode(list(texts), add_special=add_special, parse_special=parse_special)
         )
@@ -29,59 +48,108 @@ class _Loaded:
     def _checked(self, answers: list[Any]) -> list[Any]:
         for answer in answers:
             if isinstance(answer, Failure):
-                raise RuntimeError(f"{self._source}: {answer.message}")
+                raise RuntimeError(f"{self._spec}: {answer.message}")
         return answers
 
+    @cached_property
+    def description(self) -> Description | None:
+        return describe(self.source, self._engine.settings)
+
+    def id_map_onto(self, reference: "_Loaded") -> IdMap | None:
+        if reference not in self._id_maps:  # once, and not for each of Hypothesis's examples
+            ours, theirs = reference.description, self.description
+            self._id_maps[reference] = infer_id_map(ours, theirs) if ours and theirs else None
+        return self._id_maps[reference]
+
     def __repr__(self) -> str:
-        return f"tokequiv.load({self._source!r})"
+        return f"tokequiv.load({self._spec!r})"
 
     def __del__(self) -> None:
         if hasattr(self, "_engine"):
             self._engine.close()
 
 
-def load(source: str) -> Adapter:
+def load(source: _Location) -> Adapter:
     """The engine for `[engine:]location`, in this process. An option it lacks raises NotImplementedError."""
-    return _Loaded(str(source))
+    return _Loaded(source)
 
 
-def assert_agree(a: Adapter | str, b: Adapter | str, text_or_ids: str | Sequence[int]) -> None:
-    """Both encode a text, or decode ids, exactly alike under every choice of options that they share."""
+def assert_agree(a: Adapter | _Location, b: Adapter | _Location, text_or_ids: str | Sequence[int]) -> None:
+    """Both encode a text, or decode ids, exactly alike under every choice of options that they share.
+
+    Ids are `a`'s: where `b` numbers the same pieces in another way, as XLM-R's sentencepiece model does,
+    its ids are translated. No other difference is tolerated.
+    """
     __tracebackhide__ = True
-    sides = [load(side) if isinstance(side, str) else side for side in (a, b)]
-    if isinstance(text_or_ids, str):
-        op, item = "encode", text_or_ids
-        choices = [
-            {"add_special": add, "parse_special": parse} for add in (False, True) for parse in (True, False)
-        ]
-    else:
-        op, item = "decode", list(text_or_ids)  # type: ignore[assignment]
-        choices = [{"skip_special": skip} for skip in (False, True)]
-    answers = [[_answer(side, op, item, options) for options in choices] for side in sides]
-    if not any(ours is not None and theirs is not None for ours, theirs in zip(*answers, strict=True)):
-        answers = [_where_moot(each) for each in answers]
-    shared = [row for row in zip(choices, *answers, strict=True) if row[1] is not None and row[2] is not None]
+    a = _Loaded(a) if isinstance(a, str | os.PathLike) else a
+    b = _Loaded(b, a) if isinstance(b, str | os.PathLike) else b
+    item = text_or_ids if isinstance(text_or_ids, str) else list(text_or_ids)
+    questions = _ENCODINGS if isinstance(item, str) else _DECODINGS
+    id_map = _id_map(a, b)
+    expected, actual = _answers(a, questions, item, None), _answers(b, questions, item, id_map)
+    if min(len(expected), len(actual)) < len(questions) and _specials(a, b, id_map).absent_from(item):
+        expected, actual = _with_moot_options(expected), _with_moot_options(actual)
+    shared = [question for question in questions if question in expected and question in actual]
     if not shared:
-        raise AssertionError(f"nothing was compared: {sides[0]!r} and {sides[1]!r} share no way to {op}")
-    for options, expected, actual in shared:
-        if expected != actual:
-            shown = [
-                f'"{visible(each)}"' if isinstance(each, str) else str(each)
-                for each in (item, expected, actual)
-            ]
+        raise AssertionError(
+            f"nothing was compared: {a!r} and {b!r} share no options with which to {questions[0].op} "
+            f"{_shown(item)}. If it holds a special token, leave that out."
+        )
+    for question in shared:
+        if expected[question] != actual[question]:
             raise AssertionError(
-                f"{op} differs on {shown[0]} with {options}\n  {sides[0]!r}: {shown[1]}\n  {sides[1]!r}: {shown[2]}"
+                f"{question.op} differs on {_shown(item)} with {question.options}\n"
+                f"  {a!r}: {_shown(expected[question])}\n  {b!r}: {_shown(actual[question])}"
+                + _about_ids(a, b, id_map)
             )
 
 
-def _answer(side: Adapter, op: str, item: Any, options: dict[str, bool]) -> Any:
-    try:
-        (answer,) = getattr(side, op)([item], **options)
-    except NotImplementedError:
-        return None
-    return answer if isinstance(answer, str) else list(answer)
+def _id_map(a: Adapter, b: Adapter) -> IdMap | None:
+    if isinstance(a, _Loaded) and isinstance(b, _Loaded) and (a.renumbers or b.renumbers):
+        return b.id_map_onto(a)
+    return None
 
 
-def _where_moot(answers: list[Any]) -> list[Any]:
-    """For engines that honour opposite values of parse_special, which is moot on most texts."""
-    return [answers[at ^ 1] if answer is None else answer for at, answer in enumerate(answers)]
+def _about_ids(a: Adapter, b: Adapter, id_map: IdMap | None) -> str:
+    if id_map:
+        return "\nThe second numbers its pieces in another way; all ids here are the first's."
+    loaded = [side for side in (a, b) if isinstance(side, _Loaded)]
+    if any(side.renumbers for side in loaded) and sum(bool(side.description) for side in loaded) < 2:
+        return "\nIds were compared as they are: an id map needs a vocabulary file on both sides."
+    return ""
+
+
+def _answers(
+    side: Adapter, questions: Sequence[Question], item: str | list[int], id_map: IdMap | None
+) -> dict[Question, Any]:
+    """To each question that the side can answer."""
+    own, back = (id_map.to_candidate, id_map.to_reference) if id_map else ({}, {})
+    asked = item if isinstance(item, str) else [own.get(index, index) for index in item]
+    answers = {}
+    for question in questions:
+        try:
+            (answer,) = getattr(side, question.op)([asked], **question.options)
+        except NotImplementedError:
+            continue
+        answers[question] = answer if isinstance(answer, str) else [back.get(i, i) for i in map(int, answer)]
+    return answers
+
+
+def _specials(a: Adapter, b: Adapter, id_map: IdMap | None) -> Specials:
+    ours, theirs = (side.description if isinstance(side, _Loaded) else None for side in (a, b))
+    back = id_map.to_reference if id_map else {}
+    ids = [
+        *(ours.special_ids if ours else ()),
+        *(back.get(i, i) for i in (theirs.special_ids if theirs else ())),
+    ]
+    return Specials([each for each in (ours, theirs) if each], ids)
+
+
+def _with_moot_options(answers: dict[Question, Any]) -> dict[Question, Any]:
+    """Without a special token in the input, an answer holds for both ways to treat one."""
+    moot = {"encode": "parse_special", "decode": "skip_special"}
+    return {question.flipped(moot[question.op]): answer for question, answer in answers.items()} | answers
+
+
+def _shown(value: object) -> str:
+    return f'"{visible(value)}"' if isinstance(value, str) else str(value)

@@ -1,6 +1,7 @@
-"""The pytest plugin. It loads in every project that has tokequiv installed, so idle it imports nothing heavy."""
+"""The pytest plugin. It loads wherever tokequiv is installed, so idle it imports nothing heavy."""
 
 from collections.abc import Generator
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -33,26 +34,29 @@ def pytest_load_initial_conftests(
     early_config: pytest.Config, parser: pytest.Parser, args: list[str]
 ) -> Generator[None]:
     """Claims `--model` and `--against` only where they were typed and the project has no such option."""
-    typed = [flag for flag in _SHORT if any(arg.partition("=")[0] == flag for arg in args)]
+    typed = {flag: arg for arg in args if (flag := arg.partition("=")[0]) in _SHORT}
+    early = early_config.known_args_namespace
+    if "--model" not in typed and not early.tokequiv_model:
+        return (yield)
     # pytest would take DIR in `--model DIR` for a test path, and run the conftest.py that came with a model.
-    values = [value for flag, value in zip(args, args[1:], strict=False) if flag in _SHORT]  # noqa: RUF007
-    paths = early_config.known_args_namespace.file_or_dir
-    for value in values:
-        if value in paths:
-            paths.remove(value)
+    for flag, value in pairwise(args):
+        if flag in _SHORT and value in early.file_or_dir:
+            early.file_or_dir.remove(value)
     result = yield
-    unclaimed = [flag for flag in typed if f"{flag}=x" in _unknown(parser, flag)]
-    if "--model" in unclaimed or early_config.known_args_namespace.tokequiv_model:
+    unknown = _unknown(parser, args)
+    unclaimed = [flag for flag, arg in typed.items() if arg in unknown]
+    if "--model" in unclaimed or early.tokequiv_model:
         for flag in unclaimed:
             _add_source_option(parser, flag, _SHORT[flag])
     return result
 
 
-def _unknown(parser: pytest.Parser, flag: str) -> list[str]:
+def _unknown(parser: pytest.Parser, args: list[str]) -> list[str]:
     try:
-        return parser.parse_known_and_unknown_args([f"{flag}=x"])[1]
-    except pytest.UsageError:  # the project's own option refused the value
+        known, unknown = parser.parse_known_and_unknown_args(args)
+    except pytest.UsageError:  # pytest will meet it again, and say so
         return []
+    return [*unknown, *known.file_or_dir]  # argparse takes an unknown option with a space in it for a path
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -4,17 +4,21 @@ import contextlib
 import logging
 import os
 import pickle
-import signal
 import subprocess
 import sys
 import tempfile
 import threading
+import time
 from typing import Any
 
 from tokequiv.adapters.base import EngineDiedError
+from tokequiv.adapters.family import cpu_seconds, kill_session
+from tokequiv.adapters.program import ending_of
 
 _POSIX = os.name == "posix"
 _STDERR_TAIL = 600
+_IDLE = 0.005
+"""Below this share of a core, a worker is waiting rather than working."""
 
 
 class EngineHungError(Exception):
@@ -42,13 +46,15 @@ class WorkerProcess:
         )
         os.close(lifeline)
 
-    def call(self, timeout: float, *request: object) -> Any:
-        """Raises what the engine raised, EngineDiedError or EngineHungError."""
+    def call(self, timeout: float, *request: object, while_busy: float = 0) -> Any:
+        """Raises what the engine raised, EngineDiedError or EngineHungError.
+
+        A worker that still uses the CPU at the timeout is given up to `while_busy` seconds in all.
+        """
         requests, replies = self._process.stdin, self._process.stdout
         assert requests and replies
-        timer = threading.Timer(timeout, self._give_up)
-        timer.daemon = True
-        timer.start()
+        answered = threading.Event()
+        threading.Thread(target=self._watch, args=(answered, timeout, while_busy), daemon=True).start()
         try:
             requests.write(pickle.dumps(request, pickle.HIGHEST_PROTOCOL))
             requests.flush()
@@ -59,23 +65,29 @@ class WorkerProcess:
         except (EOFError, OSError, pickle.UnpicklingError):
             raise (EngineHungError() if self._hung else EngineDiedError(self._last_words())) from None
         finally:
-            timer.cancel()
+            answered.set()
         if tag == "raised":
             raise value
         return value
 
-    def _give_up(self) -> None:
+    def _watch(self, answered: threading.Event, timeout: float, while_busy: float) -> None:
+        deadline, window = time.monotonic() + max(timeout, while_busy), timeout / 3
+        if answered.wait(timeout - window):
+            return
+        while True:
+            before = cpu_seconds(self._process.pid)
+            if answered.wait(window):
+                return
+            if time.monotonic() >= deadline or abs(cpu_seconds(self._process.pid) - before) < _IDLE * window:
+                break
         self._hung = True
         self.kill()
 
     def _last_words(self) -> str:
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(5)
-        status = self._process.returncode
-        if status is not None and -status in list(signal.Signals):
-            ending = f"killed by {signal.Signals(-status).name}"
-        else:
-            ending = f"exit status {status}"
+        try:
+            ending = ending_of(self._process.wait(5))
+        except subprocess.TimeoutExpired:
+            ending = "it stopped answering"
         self._stderr.seek(max(0, self._stderr.seek(0, os.SEEK_END) - _STDERR_TAIL))
         tail = self._stderr.read().decode(errors="replace").strip()
         return f"{ending}\n{tail}".strip()
@@ -86,8 +98,7 @@ class WorkerProcess:
             return
         self._killed = True
         if _POSIX:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, signal.SIGKILL)
+            kill_session(self._process.pid)
         else:
             subprocess.run(["taskkill", "/F", "/T", "/PID", str(self._process.pid)], capture_output=True)
 

@@ -1,6 +1,7 @@
 """An engine that survives its own crashes: they are traced to an input, and it is started again."""
 
 import contextlib
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from enum import Enum
@@ -14,7 +15,10 @@ from tokequiv.formats.description import Serving
 _CHUNK_WEIGHT = 96_000
 _WEIGHT_OF_A_CALL = 28  # an engine spends as long on a call as on this many bytes
 _LOAD_TIMEOUTS = 6
-"""Loading may take this many times as long as one input."""
+"""Loading may take this many times as long as one input, or more where --timeout is short."""
+_LEAST_TO_LOAD = 60.0
+_MOST_TO_IDLE = 30.0
+"""A program that neither answers nor works for so long is not loading, unless --timeout is longer still."""
 
 
 class NoAnswer(Enum):
@@ -52,19 +56,20 @@ class Runner:
         return self._thread.submit(work, *arguments)
 
     def _start(self) -> WorkerProcess:
-        if self._closed:
-            raise TokequivError(f"{self.source.spec}: the audit has ended.")
         self._worker = worker = WorkerProcess()
-        patience = self.timeout * _LOAD_TIMEOUTS
+        began, patience = time.monotonic(), self.timeout * _LOAD_TIMEOUTS
+        idle, busy = max(self.timeout, min(patience, _MOST_TO_IDLE)), max(patience, _LEAST_TO_LOAD)
         try:
-            hello = worker.call(patience, "open", self.source, self._settings)
+            if self._closed:  # only now, so that `close` either sees the worker or is seen here
+                raise TokequivError(f"{self.source.spec}: the audit has ended.")
+            hello = worker.call(idle, "open", self.source, self._settings, while_busy=busy)
         except BaseException as error:
             self._stop()
             if isinstance(error, EngineHungError):
                 raise TokequivError(
-                    f"{self.source.spec}: it said nothing for {patience:g} s after it was started. "
-                    "A program must answer `hello` and flush its output; if it only loads slowly, "
-                    "raise --timeout."
+                    f"{self.source.spec}: it said nothing for {time.monotonic() - began:.0f} s. "
+                    "Once started, a program must answer `hello` and flush its output; "
+                    "if it only loads slowly, raise --timeout."
                 ) from None
             if isinstance(error, EngineDiedError | NotImplementedError):
                 raise TokequivError(

@@ -4,12 +4,12 @@ import gc
 import logging
 import os
 import pickle
-import signal
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import IO, Any
 
 from tokequiv.adapters.base import Engine, EngineDiedError, Failure
+from tokequiv.adapters.family import kill_session
 from tokequiv.adapters.table import open_engine
 from tokequiv.errors import TokequivError
 
@@ -29,14 +29,14 @@ def answer(engine: Engine, op: str, inputs: Sequence[Any], options: Mapping[str,
 
 
 def _die_with_parent(lifeline: int) -> None:
-    """Fork a guard that kills this process group once the audit is gone, however it ended.
+    """Fork a guard that kills this session once the audit is gone, however it ended.
 
     A thread would not do: native code that hangs may hold the GIL.
     """
     if os.fork() == 0:
         os.closerange(0, 3)
         os.read(lifeline, 1)
-        os.killpg(0, signal.SIGKILL)
+        kill_session(os.getsid(0))
     os.close(lifeline)
 
 

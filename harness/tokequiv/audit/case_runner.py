@@ -1,7 +1,9 @@
 """Runs the tests in `cases` as an audit, under the user's pytest or under `tokequiv check`."""
 
 from collections.abc import Generator
+from inspect import signature
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -11,9 +13,9 @@ from tokequiv.audit.conclusion import will_be_accepted
 from tokequiv.audit.session import Audit
 from tokequiv.explain.write_up import finding_id
 from tokequiv.formats.files import packaged
-from tokequiv.inputs.plan import Plan
 from tokequiv.report.escape import plain
 
+_CANDIDATE = "tokequiv_candidate"
 _FIRST_TO_LAST = ("identity", "encoding", "decoding", "round_trips", "serving", "loading", "long_inputs")
 """Long inputs go last, since they are the ones that kill engines."""
 
@@ -26,46 +28,54 @@ def case_files() -> list[Path]:
     return sorted(sorted(packaged("cases").glob("test_*.py")), key=rank)
 
 
+def _is_case_file(path: Path) -> bool:
+    return path.resolve().parent == packaged("cases").resolve()
+
+
 def _check_name(item: pytest.Item) -> str | None:
-    if isinstance(item, pytest.Function) and "tokequiv_candidate" in item.fixturenames:
+    if isinstance(item, pytest.Function) and _is_case_file(item.path):
         return item.originalname.removeprefix("test_")
     return None
 
 
 class CaseRunner:
-    """A case's body runs once, for all candidates side by side; each candidate's test then gives its result."""
+    """A case's body runs once, for all candidates side by side; each one's test then gives its result."""
 
     def __init__(self, audit: Audit) -> None:
         self.audit = audit
 
-    @pytest.fixture
-    def tokequiv_candidate(self, request: pytest.FixtureRequest) -> str:
-        return str(request.param)
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_pycollect_makeitem(self, collector: pytest.Collector, name: str, obj: Any) -> list[Any] | None:
+        """Finds the cases, and nothing else in their files, whatever `python_functions` says."""
+        if _is_case_file(collector.path):
+            if not name.startswith("test_"):
+                return []
+            obj.__test__ = True
+        return None
 
-    @pytest.fixture
-    def check(self, request: pytest.FixtureRequest, tokequiv_candidate: str) -> Checker:
-        return Checker(self.audit, _check_name(request.node) or "")
-
-    @pytest.fixture
-    def plan(self) -> Plan:
-        return self.audit.plan
-
+    @pytest.hookimpl(tryfirst=True)
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
-        if "tokequiv_candidate" in metafunc.fixturenames:
-            self.audit.checks.setdefault(metafunc.function.__name__.removeprefix("test_"), False)
-            metafunc.parametrize(
-                "tokequiv_candidate", [side.id for side in self.audit.sides[1:]], indirect=True
-            )
+        """`check` and `plan` are no fixtures, since a project may have its own of those names."""
+        if name := _check_name(metafunc.definition):
+            self.audit.checks.setdefault(name, False)
+            others = [
+                each for each in signature(metafunc.function).parameters if each not in ("check", "plan")
+            ]
+            metafunc.fixturenames[:] = [_CANDIDATE, *others]  # without the project's autouse fixtures, too
+            metafunc.parametrize(_CANDIDATE, [side.id for side in self.audit.sides[1:]])
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> bool | None:
         name = _check_name(pyfuncitem)
         if name is None:
             return None
-        code = pyfuncitem.obj.__code__
-        arguments = {each: pyfuncitem.funcargs[each] for each in code.co_varnames[: code.co_argcount]}
-        self.audit.run(name, lambda _: pyfuncitem.obj(**arguments))
-        candidate = str(pyfuncitem.funcargs["tokequiv_candidate"])
+
+        def case(checker: Checker) -> None:
+            given = {**pyfuncitem.funcargs, "check": checker, "plan": self.audit.plan}
+            pyfuncitem.obj(**{each: given[each] for each in signature(pyfuncitem.obj).parameters})
+
+        self.audit.run(name, case)
+        candidate = str(pyfuncitem.callspec.params[_CANDIDATE])
         if candidate in self.audit.unloaded:
             pytest.skip("not checked: it did not load")
         self._judge(name, self.audit.comparisons[candidate])

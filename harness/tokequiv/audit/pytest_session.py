@@ -1,6 +1,6 @@
 """An audit inside the user's own pytest session: `pytest --model=...`."""
 
-from typing import Any
+from typing import Any, NoReturn
 
 import pytest
 
@@ -38,8 +38,17 @@ class AuditSession(CaseRunner):
                 self.audit.load()
         except TokequivError as error:
             self.audit.errors.append(str(error))
+        except KeyboardInterrupt:
+            self._end_early(self._broken_off())
         if not self.audit.comparisons:
-            pytest.exit(plain("\n".join(conclude(self.audit).errors)), EXIT_STATUS["incomplete"])
+            self._end_early(conclude(self.audit))
+
+    def _end_early(self, report: Report) -> NoReturn:
+        pytest.exit(plain("\n".join(report.errors)), EXIT_STATUS["incomplete"])
+
+    def _broken_off(self) -> Report:
+        self.audit.close(gently=False)
+        return conclude(self.audit, interrupted=True)
 
     def pytest_report_header(self) -> str:
         return header(self.audit)
@@ -48,10 +57,11 @@ class AuditSession(CaseRunner):
         if session.config.option.collectonly or not self.audit.comparisons:
             return
         interrupted = exitstatus == pytest.ExitCode.INTERRUPTED
-        if interrupted:
-            self.audit.close(gently=False)
-        self._report = conclude(self.audit, interrupted=interrupted)
-        self.audit.close(gently=not interrupted)
+        try:
+            self._report = self._broken_off() if interrupted else conclude(self.audit)
+        except KeyboardInterrupt:
+            self._report = self._broken_off()
+        self.audit.close(gently=True)
         session.exitstatus = EXIT_STATUS[self._report.verdict] or exitstatus
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:

@@ -2,8 +2,10 @@
 
 import argparse
 import io
+import os
 import signal
 import sys
+import traceback
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -22,7 +24,28 @@ _INCOMPLETE = 2
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else argv
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    on_sigterm = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        status = _run(sys.argv[1:] if argv is None else argv)
+        sys.stdout.flush()
+        return status
+    except TokequivError as error:
+        print_error(str(error))
+    except KeyboardInterrupt:
+        print_error("interrupted")
+    except BrokenPipeError:  # as after `| head`; Python would try to flush once more on its way out
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except Exception:  # Python's own status would be 1, which says that the tokenizers differ
+        print_error(f"tokequiv itself failed; please report it:\n{traceback.format_exc()}")
+    finally:
+        signal.signal(signal.SIGTERM, on_sigterm)
+    return _INCOMPLETE
+
+
+def _run(argv: Sequence[str]) -> int:
     parser = argparse.ArgumentParser("tokequiv", description="Tells whether two tokenizers are the same.")
     parser.add_argument("--version", action="version", version=f"tokequiv {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -32,20 +55,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             module = import_module(f"tokequiv.cli.{name}")
             module.configure(command)
     if argv[:1] and argv[0] in COMMANDS:
-        arguments = commands.choices[argv[0]].parse_intermixed_args(argv[1:])
-    else:
-        parser.parse_args(argv)
-        return _INCOMPLETE
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        return int(module.run(arguments))
-    except TokequivError as error:
-        print_error(str(error))
-    except KeyboardInterrupt:
-        print_error("interrupted")
+        return int(module.run(commands.choices[argv[0]].parse_intermixed_args(argv[1:])))
+    parser.parse_args(argv)
     return _INCOMPLETE
 
 
