@@ -3,13 +3,17 @@
 import base64
 import hashlib
 from collections.abc import Iterator
+from functools import cache
 from itertools import groupby
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tokequiv.formats.files import read_text
 from tokequiv.report.escape import is_hidden, name_of, plain
 from tokequiv.report.excerpt import counted, first_difference, percent, runs_around, text_runs
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _CHARACTERS = 240
@@ -63,8 +67,9 @@ def _hash_source(text: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
 
 
-def render_page(template: str, **context: Any) -> str:
-    """Render a template that extends page.html. It can have no inline style or script of its own."""
+@cache
+def _environment() -> "Environment":
+    """Kept, since compiling the templates takes far longer than rendering them."""
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
     environment = Environment(
@@ -77,10 +82,15 @@ def render_page(template: str, **context: Any) -> str:
         finalize=lambda shown: plain(shown) if type(shown) is str else shown,
     )
     environment.globals.update(spans=spans, counted=counted, percent=percent)
+    return environment
+
+
+def render_page(template: str, **context: Any) -> str:
+    """Render a template that extends page.html. It can have no inline style or script of its own."""
     # A browser hashes them with its own line ends, whatever git checked out.
     style, script = (read_text(_TEMPLATES / name).replace("\r\n", "\n") for name in ("page.css", "page.js"))
     policy = (
         f"default-src 'none'; style-src {_hash_source(style)}; script-src {_hash_source(script)}; "
         "base-uri 'none'; form-action 'none'"
     )
-    return environment.get_template(template).render(context, style=style, script=script, policy=policy)
+    return _environment().get_template(template).render(context, style=style, script=script, policy=policy)
