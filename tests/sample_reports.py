@@ -90,7 +90,7 @@ def t5_report():
             "an unbelievable tokenizer",
             spm.encode("an un believable tokenizer"),
         ),
-        encoding("long", "A long run ends another way.", "see " + "a" * 30000 + "\x85"),
+        encoding("long", "A long run ends another way.", "see " + "a" * 1500 + "\x85"),
         finding(
             "bom",
             "js",

@@ -55,7 +55,7 @@ def test_the_summary_tells_every_check_and_finding_in_short_lines():
     assert all(each.cause in summary for each in (*report.findings, *report.stale))
     assert re.search(r"special text +accepted +agree \[1\] +agree\n", summary)
     assert re.search(r"chat +not checked \[2\] +agree +agree\n", summary)
-    assert "[2] Not checked: sentencepiece only encodes and decodes" in summary
+    assert "[2] sentencepiece only encodes and decodes" in summary
     assert summary.splitlines()[-1].startswith("DIFFER. 13 new findings, 1 accepted, 1 tolerated")
     assert max(map(len, summary.splitlines())) < 130
     assert "TOLERATED tie" not in summary and "TOLERATED tie" in render_summary(replace(report, strict=True))

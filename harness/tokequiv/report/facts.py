@@ -245,11 +245,7 @@ def explanation_rows(finding: Finding) -> list[Row]:
 
 
 def replay(finding: Finding) -> str:
-    """The command line. Its program and subcommand may be left out of `Finding.replay`."""
-    args = list(finding.replay)
-    for word in ("tokequiv", "show"):
-        args = args[args[:1] == [word] :]
-    return shell_command(["tokequiv", "show", *args]) if finding.replay else ""
+    return shell_command(finding.replay)
 
 
 def aligned(rows: Sequence[Row], indent: str = "") -> str:

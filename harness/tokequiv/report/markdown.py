@@ -7,7 +7,7 @@ from tokequiv.explain.finding import Finding
 from tokequiv.report import facts
 from tokequiv.report.escape import one_line
 from tokequiv.report.excerpt import counted
-from tokequiv.report.matrix import Cell, matrix_of
+from tokequiv.report.matrix import NOT_CHECKED, Cell, matrix_of
 from tokequiv.report.model import Report
 from tokequiv.report.reproduction import snippets
 
@@ -80,7 +80,8 @@ def _checks(report: Report) -> Iterator[str]:
     rows.append(["inputs compared", *(f"{count:,}" for count in matrix.inputs)])
     yield table([f"against {code(facts.reference_id(report))}", *map(code, matrix.candidates)], rows)
     if matrix.reasons:
-        yield "\n".join(f"{n}. Not checked: {prose(reason)}" for n, reason in enumerate(matrix.reasons, 1))
+        yield f"{NOT_CHECKED}:"
+        yield "\n".join(f"{n}. {prose(reason)}" for n, reason in enumerate(matrix.reasons, 1))
     covered = [f"Covered {prose(name)}: {prose(share)}" for name, share in facts.coverage(report)]
     if lines := [f"Agreed everywhere: {prose(', '.join(agreed))}"] * bool(agreed) + covered:
         yield _folded("What was covered", [_bullets(lines)])

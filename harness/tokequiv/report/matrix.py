@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from tokequiv.report.escape import one_line
 from tokequiv.report.model import Check, Report
 
+NOT_CHECKED = "Not checked, in whole or in part"
+
 
 @dataclass(frozen=True)
 class Cell:

@@ -61,7 +61,8 @@ def tally(survey: Survey) -> str:
     return (
         f"Models: {verdicts['agree']:,} agree, {verdicts['differ']:,} differ, "
         f"{verdicts['incomplete']:,} incomplete. Findings: {findings['new']:,} new, "
-        f"{findings['accepted']:,} accepted, {findings['tolerated']:,} tolerated. Inputs compared: {inputs:,}."
+        f"{findings['accepted']:,} accepted, {findings['tolerated']:,} tolerated. "
+        f"Inputs compared: {inputs:,}."
     )
 
 
