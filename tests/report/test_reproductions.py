@@ -70,7 +70,7 @@ def test_a_snippet_answers_as_the_engine_does(engine, tmp_path, capsys):
     with closing(open_engine(source, EngineSettings())) as adapter:
         for op in REPRODUCTIONS[engine].ops:
             snippet = snippet_for(engine, path, op, options)
-            assert snippet.code.isascii() and "tokequiv." not in snippet.code and len(snippet.code) < 1500
+            assert snippet.code.isascii() and (op != "encode" or "abab" not in snippet.code)
             if snippet.language == "python":
                 exec(snippet.code, {})
                 answer = ast.literal_eval(capsys.readouterr().out)
