@@ -3,9 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
 
 from tokequiv.formats.description import Description, Serving
+
+if TYPE_CHECKING:
+    from tokequiv.formats.vectors import Vectors
 
 
 @runtime_checkable
@@ -89,6 +92,16 @@ class Engine:
     def describe(cls, source: Source, settings: EngineSettings) -> Description | None:
         """What the source's files say, without running the engine. None for a black box."""
         return None
+
+    @classmethod
+    def recording(cls, source: Source) -> "Vectors | None":
+        """For an engine that only looks answers up, all that it knows."""
+        return None
+
+    @classmethod
+    def loads_reference(cls, source: Source) -> bool:
+        """Whether it is handed the reference's file, and so can be handed another spelling of it."""
+        return False
 
     def encode(self, texts: Sequence[str], *, add_special: bool, parse_special: bool) -> list[Any]:
         raise NotImplementedError("it does not encode")

@@ -64,7 +64,7 @@ class CmdEngine(ProtocolEngine):
     def __init__(self, source: Source, settings: EngineSettings) -> None:
         super().__init__(source, settings)
         arguments = _split(source)
-        if MODEL in source.location:
+        if self.loads_reference(source):
             model = settings.reference and settings.reference.path
             if not model:
                 raise TokequivError(
@@ -73,6 +73,10 @@ class CmdEngine(ProtocolEngine):
                 )
             arguments = [each.replace(MODEL, str(model)) for each in arguments]
         self.start(arguments)
+
+    @classmethod
+    def loads_reference(cls, source: Source) -> bool:
+        return MODEL in source.location
 
 
 def _split(source: Source) -> list[str]:

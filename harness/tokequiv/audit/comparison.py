@@ -7,14 +7,19 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tokequiv.adapters.runner import NoAnswer
+from tokequiv.adapters.table import engine_class
 from tokequiv.compare.pair import Pair
 from tokequiv.compare.question import Outcome, Question, parting
 from tokequiv.errors import TokequivError
 from tokequiv.explain.casebook import Casebook, Lead
 from tokequiv.explain.cause import Cause
 from tokequiv.explain.lab import Lab
+from tokequiv.explain.recorded import RecordedTheory, RecordedTriage
 from tokequiv.explain.triage import Triage
 
+IDENTITY = "same_model"
+REPLAY = "recorded_answers"
+LOADING = "respelled_files"
 _TOKENS_NOTED = 2000
 _LOCAL_PARTING = 4
 
@@ -30,7 +35,9 @@ class Comparison:
     def __init__(self, pair: Pair, lab: Lab, patience: int) -> None:
         self.pair = pair
         self.casebook = Casebook(pair, lab)
-        self.triage = Triage(self.casebook, patience)
+        if pair.recorded:
+            self.casebook.theory = RecordedTheory(pair, lab)
+        self.triage = (RecordedTriage if pair.recorded else Triage)(self.casebook, patience)
         self.tallies: dict[str, Tally] = defaultdict(Tally)
         self.encodings_compared = 0
         self.stopped: str | None = None
@@ -40,12 +47,21 @@ class Comparison:
 
     @contextmanager
     def guarded(self) -> Iterator[None]:
-        """An engine that breaks its protocol, or does not start again, ends its own comparison and no other."""
+        """An engine that breaks its protocol, or does not restart, ends only its own comparison."""
         try:
             yield
         except TokequivError as error:
             self.error = str(error)
             self.stopped = "it stopped working"
+
+    def left_out_of(self, check: str) -> str | None:
+        """Why the check is not for this candidate."""
+        source = self.pair.candidate.source
+        if check == LOADING and not engine_class(source.engine).loads_reference(source):
+            return "it is no program with {model}"
+        if check == IDENTITY or self.pair.recorded == (check == REPLAY):
+            return None
+        return f"vectors are compared in {REPLAY}" if self.pair.recorded else "neither side is golden vectors"
 
     def skip(self, check: str, reason: str) -> None:
         self.tallies[check].reasons[reason] = None

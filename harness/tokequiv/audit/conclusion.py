@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from tokequiv import __version__
-from tokequiv.audit.comparison import Comparison
+from tokequiv.audit.comparison import LOADING, REPLAY, Comparison
 from tokequiv.audit.session import Audit
 from tokequiv.compare.side import Side
 from tokequiv.compare.structure import digest
@@ -145,7 +145,7 @@ def _report(audit: Audit, findings: list[Finding]) -> Report:
     failing = ("new", "tolerated") if options.strict else ("new",)
     differ = any(each.status in failing for each in findings) or (options.strict and bool(stale))
     verdict: Verdict = "differ" if differ else "incomplete" if errors else "agree"
-    coverage = audit.plan.coverage() if audit.comparisons else {}
+    coverage = audit.plan.coverage() if any(not each.pair.recorded for each in audit.comparisons.values()) else {}
     return redacted(
         Report(
             verdict=verdict,
@@ -166,6 +166,8 @@ def _report(audit: Audit, findings: list[Finding]) -> Report:
 
 def _checks(audit: Audit, findings: list[Finding]) -> Iterator[Check]:
     for name, has_run in audit.checks.items():
+        if name in (REPLAY, LOADING) and all(each.left_out_of(name) for each in audit.comparisons.values()):
+            continue
         for side in audit.sides[1:]:
             comparison = audit.comparisons.get(side.id)
             if comparison is None:

@@ -4,12 +4,14 @@ import gc
 import logging
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
 from tokequiv.adapters.sources import resolve_all
 from tokequiv.audit.checker import Checker
-from tokequiv.audit.comparison import Comparison
+from tokequiv.audit.comparison import IDENTITY, Comparison
+from tokequiv.audit.loaders import Rescue, report_rescue, rescue
 from tokequiv.audit.options import AuditOptions
 from tokequiv.audit.sides import start_sides
 from tokequiv.compare.pair import pair_up
@@ -23,7 +25,6 @@ from tokequiv.inputs.corpora import check_corpus
 from tokequiv.inputs.plan import Plan
 from tokequiv.report.write import prepare_report_dir
 
-IDENTITY = "same_model"
 _PATIENCE = {"quick": 16, "default": 48, "full": 400}
 _PATIENCE_TO_ACCEPT = 4000
 _DEMO_ACCEPTED = Path(__file__).parents[1] / "demo" / "accepted.toml"
@@ -51,6 +52,8 @@ class Audit:
         self.entries: list[Entry] = []
         self.still_differing: dict[str, bool] = {}
         """By id, for each accepted entry that was replayed."""
+        self.rescues: dict[str, Rescue] = {}
+        self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
         return self
@@ -61,6 +64,7 @@ class Audit:
     def close(self, *, gently: bool) -> None:
         for side in self.sides:
             side.runner.close(gently=gently)
+        self._cleanup.close()
 
     def start(self) -> None:
         """Checks the options and starts the engines, without waiting for them. Raises TokequivError."""
@@ -90,7 +94,7 @@ class Audit:
         gc.disable()  # descriptions are a great many objects, and none is garbage
         try:
             self.sides[0].load()
-            loaded = [side for side in self.sides[1:] if self._loads(side)]
+            loaded = [self.sides[at] for at in range(1, len(self.sides)) if self._loads(self.sides[at])]
         finally:
             if collecting:
                 gc.enable()
@@ -109,12 +113,19 @@ class Audit:
             )
         for comparison in self.comparisons.values():
             with comparison.guarded():
+                if rescued := self.rescues.get(comparison.pair.candidate.id):
+                    report_rescue(self, comparison, rescued)
                 self._identify(comparison)
 
     def _loads(self, side: Side) -> bool:
         try:
             side.load()
         except TokequivError as error:
+            if rescued := rescue(side, error, self._cleanup):
+                side.runner.close()
+                self.rescues[side.id] = rescued
+                self.sides[self.sides.index(side)] = rescued.side
+                return True
             self.unloaded[side.id] = str(error)
             if side.source.named or not isinstance(error, EngineMissingError):
                 self.errors.append(str(error))
@@ -161,3 +172,5 @@ class Audit:
         for comparison in self.comparisons.values():
             if comparison.stopped and name != IDENTITY:
                 comparison.skip(name, comparison.stopped)
+            elif reason := comparison.left_out_of(name):
+                comparison.skip(name, reason)

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from tokequiv.adapters.base import Failure
@@ -10,6 +11,7 @@ from tokequiv.adapters.sources import resolve_all
 from tokequiv.audit.options import ENGINE_OPTIONS, declare, options_from
 from tokequiv.audit.progress import showing_progress
 from tokequiv.audit.sides import start_sides
+from tokequiv.cli.show_spelling import show_spelling
 from tokequiv.compare.pair import Pair, pair_up
 from tokequiv.compare.question import Outcome, Question, input_of, question_for
 from tokequiv.compare.side import Side
@@ -68,9 +70,13 @@ def run(arguments: argparse.Namespace) -> int:
         if resolved.errors:
             raise TokequivError(resolved.errors[0][2])
         sides = start_sides(resolved.sources, options)
-        try:
-            loaded = [side for side in sides if _loads(side)]
+
+        def show(running: Sequence[Side]) -> int:
+            loaded = [side for side in running if _loads(side)]
             return _show(loaded[0], pair_up(loaded[0], loaded[1:]), question_for(op, vars(arguments)), item)
+
+        try:
+            return show_spelling(sides, witness["spelling"], show) if "spelling" in witness else show(sides)
         finally:
             for side in sides:
                 side.runner.close(gently=True)

@@ -23,6 +23,11 @@ class Pair:
         """The best account of the vocabulary: the reference's, else the candidate's."""
         return self.reference.description or self.candidate.description
 
+    @property
+    def recorded(self) -> bool:
+        """One side is golden vectors, which know only the inputs that they list."""
+        return bool(self.reference.recording or self.candidate.recording)
+
     def ask(self, question: Question, inputs: Sequence[Any], **manner: Any) -> list[Outcome]:
         if not inputs:
             return []

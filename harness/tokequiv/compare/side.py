@@ -8,11 +8,12 @@ from typing import Any
 
 from tokequiv.adapters.base import EngineSettings, Failure, Source
 from tokequiv.adapters.runner import NoAnswer, Runner
-from tokequiv.adapters.table import describe, entry_of
+from tokequiv.adapters.table import describe, engine_class, entry_of
 from tokequiv.compare.id_map import IdMap, infer_id_map
 from tokequiv.compare.question import Question
 from tokequiv.compare.specials import Specials
 from tokequiv.formats.description import Description, Serving
+from tokequiv.formats.vectors import Vectors
 
 _MOOT_OPTIONS = ("parse_special", "skip_special")
 
@@ -24,6 +25,7 @@ class Side:
         self.settings = settings
         self.runner = Runner(source, settings, timeout)
         self.description: Description | None = None
+        self.recording: Vectors | None = None
         self.id_map: IdMap | None = None
         self.specials = Specials((), ())
         self.unsupported: dict[Question, str] = {}
@@ -39,6 +41,7 @@ class Side:
     def load(self) -> None:
         """Raises TokequivError; the description goes first because its messages say more."""
         self.description = describe(self.source, self.settings)
+        self.recording = engine_class(self.source.engine).recording(self.source)
         self.runner.started.result()
 
     def align_with(self, reference: "Side") -> None:

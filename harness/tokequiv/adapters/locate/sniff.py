@@ -1,6 +1,8 @@
 """A file's format, told from its first bytes. The names are those of `EngineEntry.formats`."""
 
 import re
+import zlib
+from contextlib import suppress
 from pathlib import Path
 
 from tokequiv.formats.files import encoding_of, read_head
@@ -45,6 +47,11 @@ def sniff(path: Path) -> str | None:
     head = read_head(path)
     if head.startswith(b"GGUF"):
         return "gguf"
+    if head.startswith(b"\x1f\x8b"):
+        with suppress(zlib.error):
+            return (
+                "vectors" if b'"tokequiv_vectors"' in zlib.decompressobj(31).decompress(head, 256) else None
+            )
     if _is_sentencepiece(head):
         return "sentencepiece"
     text = _text(head)
