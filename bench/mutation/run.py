@@ -62,7 +62,10 @@ def audit_group(names: Sequence[str], mode: str, profile: Any, seed: int) -> lis
         base = write_base(planted[0].base, Path(scratch, "base"))
         paths = [each.write(Path(scratch, str(number))) for number, each in enumerate(planted)]
         quirks = [getattr(each, "quirk", None) for each in planted]
-        specs = [f"hf:{p}" if mode == "files" else f"cmd:{command(p, q)}" for p, q in zip(paths, quirks, strict=True)]
+        specs = [
+            f"hf:{p}" if mode == "files" else f"cmd:{command(p, q)}"
+            for p, q in zip(paths, quirks, strict=True)
+        ]
         report = run_audit(AuditOptions((f"hf:{base}", *specs), profile=profile, timeout=_TIMEOUT))
         if report.errors:
             raise RuntimeError(f"{[each.name for each in planted]}: {report.errors}")
@@ -71,7 +74,9 @@ def audit_group(names: Sequence[str], mode: str, profile: Any, seed: int) -> lis
         for each, path, quirk, source in zip(planted, paths, quirks, report.sources[1:], strict=True):
             found = [f for f in report.findings if f.candidate == source.id and f.status == "new"]
             found.sort(key=lambda finding: -finding.count)
-            candidate = Port(path.read_text(encoding="utf-8"), QUIRKS.get(quirk or "")) if found else reference
+            candidate = (
+                Port(path.read_text(encoding="utf-8"), QUIRKS.get(quirk or "")) if found else reference
+            )
             results.append(
                 Result(
                     each.name,
@@ -79,7 +84,10 @@ def audit_group(names: Sequence[str], mode: str, profile: Any, seed: int) -> lis
                     getattr(each, "stage", None),
                     [finding.stage for finding in found],
                     all(_replays_and_is_minimal(finding, reference, candidate) for finding in found),
-                    [f"{f.count} {f.stage} {f.witness!a:.60} {f.expected!a:.30} {f.actual!a:.30} {f.cause!a:.90}" for f in found],
+                    [
+                        f"{f.count} {f.stage} {f.witness!a:.60} {f.actual!a:.30} {f.cause!a:.90}"
+                        for f in found
+                    ],
                 )
             )
         return results
@@ -126,7 +134,9 @@ def main() -> int:
     broken = False
     with ProcessPoolExecutor(arguments.jobs, max_tasks_per_child=1) as pool:
         groups = _groups(planted, arguments.modes)
-        for future in [pool.submit(audit_group, *group, arguments.profile, arguments.seed) for group in groups]:
+        for future in [
+            pool.submit(audit_group, *group, arguments.profile, arguments.seed) for group in groups
+        ]:
             if error := future.exception():
                 print(error, file=sys.stderr, flush=True)
                 broken = True

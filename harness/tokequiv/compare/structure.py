@@ -109,7 +109,7 @@ def _splice(field: str, at: int, old: list[Step], new: list[Step], description: 
     steps = list(getattr(description, field))
     at = next((index for index, step in enumerate(steps) if old and step is old[0]), at)
     kept = [step for step in steps[at:] if not any(step is gone for gone in old)]
-    return replace(description, **{field: (*steps[:at], *new, *kept)})
+    return description.with_stage(field, (*steps[:at], *new, *kept))
 
 
 def _stage_differences(stage: str, reference: Description, candidate: Description) -> Iterator[Difference]:
@@ -282,6 +282,6 @@ def _model_differences(reference: Description, candidate: Description) -> Iterat
             stage="added-tokens" if renamed and len(pieces) <= 2 else "model",
             sentence=sentence,
             adopt=lambda description: added(replace(description, **model)),
-            fix="Write the reference's vocabulary, merges and scores to the candidate unchanged and in order.",
+            fix="Carry over the reference's vocabulary, merges and scores unchanged and in order.",
             pieces=tuple(pieces),
         )

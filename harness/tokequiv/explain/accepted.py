@@ -17,7 +17,7 @@ from tokequiv.inputs import unicode
 _UNIFORM_CATEGORIES = ("Cn", "Co")
 
 
-def _answer_digest(outcome: Outcome) -> str:
+def answer_digest(outcome: Outcome) -> str:
     return outcome.kind if outcome.failure else digest(outcome.actual)
 
 
@@ -66,7 +66,7 @@ def install(casebook: Casebook, entry: Entry) -> bool:
         if cause.patch is None:
             return True
         cause.confidence, cause.fix = "confirmed", cause.patch.fix
-    elif entry.actual not in (None, _answer_digest(outcome)):
+    elif entry.actual not in (None, answer_digest(outcome)):
         return True
     cause.needs = {} if cause.patch else cause.needs or {op: outcome.question.unusual}
     cause.shown_by(outcome, minimal=True)
@@ -131,6 +131,6 @@ def entry_for(cause: Cause, finding_id: str, candidate: str, earlier: Sequence[C
         stage=cause.stage,
         kind=cause.kind,
         options=outcome.question.options,
-        actual=None if cause.patch else _answer_digest(outcome),
+        actual=None if cause.patch else answer_digest(outcome),
         trigger={"experiment": cause.patch.key} if cause.patch else stored,
     )

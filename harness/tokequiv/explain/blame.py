@@ -22,7 +22,7 @@ def blame(pair: Pair, cause: Cause, others: Sequence[Side]) -> tuple[str | None,
     witness = cause.witnesses[0]
     reference, candidate = pair.reference, pair.candidate
     votes: dict[Side, Side | None] = {}
-    if cause.kind == "mismatch" and witness.question.op != "stop" and not cause.op:
+    if cause.kind == "mismatch" and witness.question.op not in ("stop", "stream") and not cause.op:
         for side in others:
             (answer,) = side.ask(witness.question, [witness.input])
             if isinstance(answer, list | str | dict):

@@ -69,6 +69,28 @@ class Casebook:
             Cause(rule, stage, RULES[rule], "tolerated", rule, confidence="confirmed")
         )
 
+    def confirm(self, patch: Patch) -> Cause:
+        """The cause that an experiment proved."""
+        if patch.rule:
+            self.adopt(patch, cause := self.tolerated(patch.rule))
+            return cause
+        return self.add(
+            Cause(patch.key, patch.stage, patch.cause, confidence="confirmed", fix=patch.fix, patch=patch)
+        )
+
+    def excuse_overreach(self, witness: Outcome) -> Cause | None:
+        """Where a patch is wrong about a part on which the engines agree, that part is no second cause."""
+        found = self.theory.overreach(witness, self.ask_safely)
+        if found is None:
+            return None
+        cause, part = self._by_patch[found[0]], found[1].input
+        if isinstance(part, str):
+            cause.trigger.strings.add(part)
+        else:
+            cause.trigger.id_runs.add(part)
+        cause.seen_under(witness.question)
+        return cause
+
     def triggered(self, question: Question, *, shields_only: bool = False) -> list[Cause]:
         return [each for each in self.causes if each.acts_on(question) and (each.shields or not shields_only)]
 
@@ -168,7 +190,7 @@ class Casebook:
         return outcomes
 
     def unexplained(self, question: Question, inputs: Sequence[Any], kind: str) -> list[Outcome | None]:
-        """For each input, its outcome if it holds no trigger and differs in a way that nothing known covers."""
+        """For each input, its outcome if it holds no trigger and differs for no known cause."""
         causes = self.triggered(question)
         free = [item for item in dict.fromkeys(inputs) if not self.without_triggers(item, causes)[1]]
         outcomes = self._ask_around_deaths(question, free)

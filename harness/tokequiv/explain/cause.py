@@ -27,6 +27,7 @@ class Template:
     """An input with a hole, in which other characters or ids may show the same symptom."""
 
     question: Question
+    symptom: str
     before: Any
     after: Any
 
@@ -81,10 +82,9 @@ class Cause:
     def shown_by(self, outcome: Outcome, *, minimal: bool = False) -> None:
         if minimal:
             self.minimal.add((outcome.question.op, repr(outcome.input)))
-        full = len(self.witnesses) == _KEPT_WITNESSES
-        if full and outcome.question.op == self.witnesses[-1].question.op:
-            if len(outcome.input) >= len(self.witnesses[-1].input) and not minimal:
-                return
+        last = self.witnesses[-1] if len(self.witnesses) == _KEPT_WITNESSES and not minimal else None
+        if last and outcome.question.op == last.question.op and len(outcome.input) >= len(last.input):
+            return
         others = [each for each in self.witnesses if each.input != outcome.input]
         same = [each for each in self.witnesses if each.input == outcome.input]
         self.witnesses = sorted([*others, min([outcome, *same], key=simplicity)], key=simplicity)[

@@ -2,13 +2,15 @@
 
 import string
 from collections.abc import Callable, Iterable, Sequence
+from itertools import compress
 from typing import Any
 
 import regex
 
 from tokequiv.compare.question import Outcome, Question
 from tokequiv.explain.cause import Cause, Symptom, Template
-from tokequiv.explain.symptoms import LONG, SEGMENTATION, Reader, focus_of
+from tokequiv.explain.split_suspects import is_recent
+from tokequiv.explain.symptoms import LONG, LONG_WORD, SEGMENTATION, Reader, focus_of
 from tokequiv.inputs import unicode
 
 Unexplained = Callable[[Question, Sequence[Any]], list[Outcome | None]]
@@ -40,17 +42,17 @@ class Generalizer:
         if question.op == "decode":
             unusual = [at for at, index in enumerate(item) if index not in plain_ids]
             if len(unusual) == 1:
-                self._open_hole(cause, question, item, unusual[0])
+                self._open_hole(cause, witness, symptom, unusual[0])
             else:
                 cause.trigger.id_runs.add(item)
         elif symptom.stage == "added-tokens" and (contents := self._reader.added_in(item)):
-            self._added_token(cause, witness, contents[0])
+            self._added_token(cause, witness, symptom, contents[0])
         elif symptom is SEGMENTATION or (symptom.stage == "added-tokens" and not focus_of(item)):
             cause.trigger.strings.add(item)
-        elif len(item) >= LONG:
+        elif len(item) >= LONG or symptom is LONG_WORD:
             self._long_run(cause, witness)
         elif focus := focus_of(item):
-            self._open_hole(cause, question, item, item.rindex(focus))
+            self._open_hole(cause, witness, symptom, item.rindex(focus))
             if cause.shields and len(cause.trigger.code_points) >= _DEATHS_BEFORE_WIDENING:
                 # Each try would cost a restart, so take its neighbours to be as deadly.
                 spans = [span for span in _UTF8_LENGTHS if span[0] <= ord(focus) <= span[1]]
@@ -63,37 +65,43 @@ class Generalizer:
     def sweep(self, cause: Cause, op: str, elements: Iterable[Any]) -> None:
         """Adds to the trigger each element that shows the cause's symptom in one of its templates."""
         elements = set(elements)
+        if op == "encode" and cause.stage == "pre-tokenizer" and not self._reader.theory.dated_tables_tried:
+            elements = {char for char in elements if not is_recent(char)}  # these may be `unicode-version`
         members: set[Any] = cause.trigger.ids if op == "decode" else cause.trigger.code_points
         for template, tried in cause.templates.items():
             if template.question.op != op:
                 continue
             fresh = sorted(elements - tried - members)
             tried.update(fresh)
-            hits = self._showing(cause, template.question, [template.filled(each) for each in fresh])
+            hits = self._showing(
+                cause, template.symptom, template.question, [template.filled(each) for each in fresh]
+            )
             members.update(each for each, hit in zip(fresh, hits, strict=True) if hit)
 
-    def _showing(self, cause: Cause, question: Question, inputs: Sequence[Any]) -> list[bool]:
+    def _showing(self, cause: Cause, symptom: str, question: Question, inputs: Sequence[Any]) -> list[bool]:
         outcomes = self._unexplained(question, inputs)
-        residues = iter(self._reader.theory.residue([each for each in outcomes if each]))
-        hits = []
-        for outcome in outcomes:
-            hits.append(outcome is not None and self._reader.symptom(next(residues)).key == cause.key)
-            if outcome and hits[-1]:
-                cause.shown_by(outcome)
+        symptoms = iter(self._reader.symptoms([each for each in outcomes if each]))
+        hits = [outcome is not None and next(symptoms).key == symptom for outcome in outcomes]
+        for outcome in compress(outcomes, hits):
+            assert outcome
+            cause.shown_by(outcome)
         return hits
 
-    def _open_hole(self, cause: Cause, question: Question, item: Any, at: int) -> None:
+    def _open_hole(self, cause: Cause, witness: Outcome, symptom: Symptom, at: int) -> None:
+        question, item = witness.question, witness.input
         members: set[Any] = cause.trigger.code_points if isinstance(item, str) else cause.trigger.ids
         members.add(item[at])
         if not cause.shields:
-            cause.templates.setdefault(Template(question, item[:at], item[at + 1 :]), set())
+            cause.templates.setdefault(Template(question, symptom.key, item[:at], item[at + 1 :]), set())
 
-    def _added_token(self, cause: Cause, witness: Outcome, content: str) -> None:
+    def _added_token(self, cause: Cause, witness: Outcome, symptom: Symptom, content: str) -> None:
         text = witness.input
         spelled = match[0] if (match := regex.search("(?fi)" + regex.escape(content), text)) else text
         if not cause.shields:
             others = [each for each in self._reader.added_contents if each not in cause.trigger.strings]
-            hits = self._showing(cause, witness.question, [text.replace(spelled, each) for each in others])
+            hits = self._showing(
+                cause, symptom.key, witness.question, [text.replace(spelled, each) for each in others]
+            )
             cause.trigger.strings.update(each for each, hit in zip(others, hits, strict=True) if hit)
         cause.trigger.strings.add(spelled)
 

@@ -1,4 +1,4 @@
-"""Fixes for a GGUF. One is named only after the candidate's own engine has run a copy with the key changed."""
+"""Fixes for a GGUF. One is named only after the candidate's engine has run a copy with the key changed."""
 
 import json
 import shlex

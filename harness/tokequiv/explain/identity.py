@@ -1,8 +1,5 @@
 """First of all: are the two the same model, and which of their differences are only ones of format?"""
 
-from collections import Counter
-from itertools import chain
-
 from tokequiv.compare.pair import Pair
 from tokequiv.compare.question import Outcome, decoding, encoding
 from tokequiv.compare.side import Side
@@ -57,10 +54,11 @@ def _by_vocabulary(pair: Pair) -> str | None:
 
 def _by_behaviour(casebook: Casebook, texts: list[str]) -> str | None:
     outcomes = casebook.ask_safely(encoding(), texts)
-    ours, theirs = (Counter(chain.from_iterable(each[side] for each in outcomes)) for side in (2, 3))
-    if not theirs or len(ours.keys() & theirs.keys()) >= _SAME_ANSWERS * len(ours):
+    ours = {index for each in outcomes for index in each.expected}
+    theirs = {index for each in outcomes for index in each.actual}
+    if not theirs or len(ours & theirs) >= _SAME_ANSWERS * len(ours):
         return None
-    decoded = casebook.ask_safely(decoding(), [(index,) for index in theirs])
+    decoded = casebook.ask_safely(decoding(), [(index,) for index in sorted(theirs)])
     same = sum(each.expected.strip(" #") == each.actual.strip(" #") for each in decoded)
     if decoded and same >= _SAME_ANSWERS * len(decoded):
         return None

@@ -88,7 +88,7 @@ class Lab:
         steps = getattr(description, field)
         key = (field, _fingerprint(steps))
         if key not in self._stages:
-            self._stages[key] = getattr(build_tokenizer(replace(_EMPTY, **{field: steps}), "a stage"), field)
+            self._stages[key] = getattr(build_tokenizer(_EMPTY.with_stage(field, steps), "a stage"), field)
         return self._stages[key]
 
     def _run(self, description: Description, question: Question, inputs: Sequence[Any]) -> list[Any]:

@@ -53,6 +53,9 @@ _REWRITES = {
         for count in ("{1}", "{1,2}", "{1,3}", "{1,4}", "{1,}")
     },
 }
+_BERT_STEPS: dict[str, list[Step]] = {
+    "BertPreTokenizer": [{"type": "WhitespaceSplit"}, {"type": "Punctuation", "behavior": "Isolated"}]
+}
 OLDEST_TABLES = (8, 0)
 """No engine in use has Unicode tables older than this."""
 
@@ -70,8 +73,6 @@ def _as_regexes(step: Step) -> list[Step]:
         return [_split(r"\s+", "Removed")]
     if kind == "Digits":
         return [_split(r"\p{N}" if step.get("individual_digits") else r"\p{N}+")]
-    if kind == "BertPreTokenizer":
-        return [_split(r"\s+", "Removed"), _split(r"[\p{P}!-/:-@\[-`{-~]")]
     if kind == "Punctuation":
         return [_split(r"[\p{P}!-/:-@\[-`{-~]", step.get("behavior", "Isolated"))]
     return [step]
@@ -79,7 +80,9 @@ def _as_regexes(step: Step) -> list[Step]:
 
 def _rewritten(rewrite: Callable[[str], str], description: Description) -> Description:
     steps: list[Step] = []
-    for original in description.pre_tokenizer:
+    for original in (
+        each for step in description.pre_tokenizer for each in _BERT_STEPS.get(step["type"], [step])
+    ):
         spelled = _as_regexes(original)
         changed = [
             {**step, "pattern": {"Regex": rewrite(step["pattern"]["Regex"])}}
@@ -112,8 +115,8 @@ def split_suspects(description: Description) -> Iterator[Patch]:
     dialects |= {key: (what, partial(_with_classes, classes)) for key, (what, classes) in _CLASSES.items()}
     dialects |= {key: (what, partial(_with_replacements, pairs)) for key, (what, pairs) in _REWRITES.items()}
     for key, (what, rewrite) in dialects.items():
-        if _rewritten(rewrite, description).pre_tokenizer != tuple(description.pre_tokenizer):
-            cause = f"The candidate splits text with {what}."
+        if _rewritten(rewrite, description).pre_tokenizer != _rewritten(str, description).pre_tokenizer:
+            cause = f"The candidate splits text as if its pattern had {what}."
             yield Patch(f"regex:{key}", "pre-tokenizer", cause, edit=partial(_rewritten, rewrite))
     further: dict[str, Step] = {
         "single digits": {"type": "Digits", "individual_digits": True},
@@ -136,6 +139,10 @@ def split_suspects(description: Description) -> Iterator[Patch]:
         cause = f'The candidate splits text as the pre-tokenizer "{name}" does.'
         fix = "Use the reference's own pre-tokenizer."
         yield Patch(f"pre:{name}", "pre-tokenizer", cause, edit=partial(_with_steps, steps, False), fix=fix)
+
+
+def is_recent(char: str) -> bool:
+    return (unicode.age(char) or OLDEST_TABLES) > OLDEST_TABLES
 
 
 @cache

@@ -12,9 +12,11 @@ from tokequiv.explain.patch import BOTH, DECODE, ENCODE, Patch
 from tokequiv.explain.split_suspects import split_suspects
 from tokequiv.formats.description import STAGE_FIELDS, Description, Step
 from tokequiv.formats.surface import METASPACE
+from tokequiv.inputs import unicode
 
 _FORMS = ("NFC", "NFD", "NFKC", "NFKD")
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
+_UNPRINTED = re.compile("[\0-\x1f\x7f-\xa0\u1680\u2000-\u200f\u2028\u2029\u2581\ufeff\ufffd]")
 
 _TEXT_REWRITES: dict[str, tuple[str, Callable[[str], str]]] = {
     "bom-at-start": ("drops a byte order mark at the start", lambda text: text.removeprefix("\ufeff")),
@@ -143,9 +145,27 @@ def affix_suspect(expected: Sequence[Any], actual: Sequence[Any]) -> Iterator[Pa
     )
 
 
+def unigram_special_suspect(description: Description) -> Iterator[Patch]:
+    if description.model != "Unigram":
+        return
+    hidden = description.special_ids
+    tokens = [f"\0\0{index}" if index in hidden else piece for index, piece in enumerate(description.tokens)]
+    # The library gives an added token that its model lacks the next free id.
+    moved = sorted(each.id for each in description.added if each.id in hidden or each.id >= len(tokens))
+    back = dict(enumerate(moved, len(tokens)))
+    yield Patch(
+        "model:specials-hidden",
+        "model",
+        "tokenizers' Unigram model gives a special token's id for its text even where specials are not "
+        "parsed; the candidate spells the text out.",
+        edit=lambda each: replace(each, tokens=tokens),
+        after=lambda _, ids: [back.get(index, index) for index in ids],
+    )
+
+
 def _swapping(field: str, old: Step, new: Sequence[Step], description: Description) -> Description:
     steps = [each for step in getattr(description, field) for each in (new if step == old else [step])]
-    return replace(description, **{field: tuple(steps)})
+    return description.with_stage(field, steps)
 
 
 def _variants(step: Step) -> Iterator[tuple[str, Any]]:
@@ -199,6 +219,23 @@ def _by_charsmap(encoded: str, text: str) -> str:
     return _charsmap(encoded)(text)
 
 
+def _by_nfkc(encoded: str, text: str) -> str:
+    """The charsmap for controls and spaces only. The full-width tilde is one that such charsmaps keep."""
+    cleaned = _UNPRINTED.sub(lambda match: _by_charsmap(encoded, match[0]), text)
+    return "\uff5e".join(unicode.normalize("NFKC", part) for part in cleaned.split("\uff5e"))
+
+
+def _between_added(description: Description, rewrite: Callable[[str], str]) -> Callable[[str], str]:
+    """A normalizer does not see the added tokens that are matched before it."""
+    contents = sorted(
+        (each.content for each in description.added if not each.normalized), key=len, reverse=True
+    )
+    added = re.compile(f"({'|'.join(map(re.escape, contents)) or '(?!)'})")
+    return lambda text: "".join(
+        part if at % 2 else rewrite(part) for at, part in enumerate(added.split(text))
+    )
+
+
 def _as_metaspace(scheme: str, description: Description) -> Description:
     step = {"type": "Metaspace", "replacement": METASPACE, "prepend_scheme": scheme, "split": False}
     kept = tuple(each for each in description.normalizer if each["type"] != "Prepend")
@@ -212,10 +249,18 @@ def _normalizer_suspects(description: Description) -> Iterator[Patch]:
             yield Patch(
                 "normalizer:longest-match",
                 "normalizer",
-                "tokenizers' Precompiled normalizer goes grapheme by grapheme, so it drops marks and does not "
+                "tokenizers' Precompiled normalizer goes by grapheme, so it drops marks and does not "
                 "compose; the candidate applies the charsmap by longest match, as sentencepiece does.",
                 edit=partial(_swapping, "normalizer", step, []),
-                before=partial(_by_charsmap, step["precompiled_charsmap"]),
+                before=_between_added(description, partial(_by_charsmap, step["precompiled_charsmap"])),
+            )
+            yield Patch(
+                "normalizer:charsmap-as-nfkc",
+                "normalizer",
+                "The candidate approximates the Precompiled charsmap by NFKC.",
+                edit=partial(_swapping, "normalizer", step, []),
+                before=_between_added(description, partial(_by_nfkc, step["precompiled_charsmap"])),
+                fix="Apply the charsmap itself.",
             )
         for form in _FORMS if kind in (*_FORMS, "Precompiled") else ():
             if form != kind:
@@ -225,9 +270,8 @@ def _normalizer_suspects(description: Description) -> Iterator[Patch]:
                     f"normalizer:{kind}->{form}", "normalizer", cause, edit=edit, fix=f"Apply {kind}."
                 )
         for scheme in ("first", "always") if kind == "Prepend" else ():
-            cause = (
-                "The candidate adds the prefix space as Metaspace does: not before a text that starts with a space"
-                + (", nor after a special token." if scheme == "first" else ".")
+            cause = "The candidate adds the prefix space as Metaspace does: not before a leading space" + (
+                ", nor after a special token." if scheme == "first" else "."
             )
             yield Patch(f"metaspace:{scheme}", "pre-tokenizer", cause, edit=partial(_as_metaspace, scheme))
     for name, steps in _NORMALIZERS.items():
@@ -241,6 +285,10 @@ def _all_added(flag: str, value: bool, description: Description) -> Description:
     return replace(description, added=added)
 
 
+def _fused(unknown: int | None, _: object, ids: list[int]) -> list[int]:
+    return [index for at, index in enumerate(ids) if index != unknown or ids[at - 1 : at] != [unknown]]
+
+
 def _model_suspects(description: Description) -> Iterator[Patch]:
     for name, value in description.model_options.items():
         if isinstance(value, bool) and (value or description.model == "BPE"):
@@ -248,6 +296,9 @@ def _model_suspects(description: Description) -> Iterator[Patch]:
             edit = partial(with_option, name, not value)
             fix = f"Honour {name} = {value} in the model."
             yield Patch(f"model:{name}={not value}", "model", cause, edit=edit, fix=fix)
+    if description.model == "WordPiece":
+        cause = "The candidate gives one unknown token for a run of them."
+        yield Patch("model:unknowns-fused", "model", cause, after=partial(_fused, description.unk_id))
     for flag in ("lstrip", "rstrip", "single_word", "normalized"):
         for value in {not getattr(token, flag) for token in description.added}:
             cause = f"The candidate acts as if every added token had {flag} = {value}."

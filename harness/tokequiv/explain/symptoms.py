@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate
+from typing import Any
 
 from tokequiv.adapters.base import Failure
 from tokequiv.compare.question import Outcome, decoding, parting
@@ -19,6 +21,7 @@ LONG = 24
 SEGMENTATION = Symptom(
     "segmentation", "model", "The two sides cut the same word into other pieces: a merge or a score differs."
 )
+LONG_WORD = Symptom("long-word", "model", "The two sides give up on a long word at different lengths.")
 _VOCABULARY = Symptom("vocabulary", "model", "The two sides have different pieces at the same id.")
 _SPECIAL = Symptom("special", "added-tokens", "The two sides disagree on whether a token is special.")
 _UNKNOWN = Symptom("unknown", "unknown", "The answers differ, and neither side tells its vocabulary.")
@@ -31,7 +34,7 @@ def focus_of(text: str) -> str | None:
     """The character of a minimal text that is most likely to matter: a mark, else the last unusual one."""
     unusual = [char for char in text if not _PLAIN.match(char) and char not in "\n\r\t"]
     marks = [char for char in unusual if unicode.category(char)[0] == "M"]
-    return (marks or unusual or [None])[-1]
+    return next(reversed(marks or unusual), None)
 
 
 def _shape(text: str) -> str:
@@ -48,7 +51,8 @@ def failure_symptom(outcome: Outcome) -> Symptom:
     verb = {"error": "fails", "crash": "crashes", "hang": "hangs"}[failure.kind]
     what = "on a long input" if len(outcome.input) >= LONG else "on this input"
     key = f"{who}:{failure.kind}:{outcome.question.op}:{what}:{gist if failure.kind != 'hang' else ''}"
-    return Symptom(key, "unknown", f"The {who} {verb} {what} ({first_line[:120]}).")
+    stage = "decoder" if outcome.question.op == "decode" else "unknown"
+    return Symptom(key, stage, f"The {who} {verb} {what} ({first_line[:120]}).")
 
 
 class Reader:
@@ -57,8 +61,37 @@ class Reader:
         self.pair = theory.pair
         self._answers: dict[tuple[object, str], object] = {}
 
-    def symptom(self, outcome: Outcome) -> Symptom:
-        """`outcome.expected` is the answer of the reference with the known patches applied."""
+    def symptoms(self, outcomes: Sequence[Outcome]) -> list[Symptom]:
+        """Of real outcomes that share a question, less what the known patches explain."""
+        residues = self.theory.residue(outcomes) if outcomes and outcomes[0].kind == "mismatch" else outcomes
+        normal = {each.input: self.normalized(each.input) for each in residues if each.kind == "mismatch"}
+        changed = [text for old, text in normal.items() if text != old]
+        asked = self.pair.ask(outcomes[0].question, changed) if changed else []
+        twins = {each.input: each for each in self.theory.residue([o for o in asked if o.kind == "mismatch"])}
+
+        def telling(outcome: Outcome) -> Outcome:
+            """Where the text's normal form gives the same two answers, the normalizer is not the cause."""
+            twin = twins.get(normal.get(outcome.input))
+            return twin if twin and twin[2:] == outcome[2:] else outcome
+
+        return [self._symptom(telling(each)) for each in residues]
+
+    @cached_property
+    def _normalizer(self) -> Any:
+        """The reference's, without the steps that spell spaces for the model."""
+        description = self.pair.description
+        if description is None:
+            return None
+        steps = [s for s in description.normalizer if METASPACE not in (s.get("prepend"), s.get("content"))]
+        try:
+            return self.theory.lab.stage(replace(description, normalizer=steps), "normalizer")
+        except TokequivError:
+            return None
+
+    def normalized(self, item: Any) -> Any:
+        return self._normalizer.normalize_str(item) if isinstance(item, str) and self._normalizer else item
+
+    def _symptom(self, outcome: Outcome) -> Symptom:
         if isinstance(outcome.expected, Failure) or isinstance(outcome.actual, Failure):
             return failure_symptom(outcome)
         description = self.pair.description
@@ -89,8 +122,10 @@ class Reader:
             return _SPECIAL
         ours, theirs = parting(expected, actual)
         added_ids = {token.id for token in description.added}
-        if description.unk_id is not None and description.pieces[description.unk_id] not in text:  # type: ignore[operator]
+        if description.unk_id is not None and description.pieces[description.unk_id] not in text:
             added_ids.discard(description.unk_id)
+            if description.unk_id in ours and not self.added_in(text):
+                return None
         if added_ids.intersection(ours) != added_ids.intersection(theirs):
             return Symptom("added", "added-tokens", "An added token is matched by only one of the two sides.")
         if added_ids.intersection(expected):
@@ -106,11 +141,10 @@ class Reader:
             return _VOCABULARY
         ours, theirs = (b"".join(table[index] for index in ids) for ids in (expected, actual))
         unknown = [description.unk_id in ids for ids in (expected, actual)]
-        if len(text) >= LONG and (len(expected) > 1 or unknown[0]) and len(actual) != 2:
-            if unknown[0] != unknown[1]:
-                return Symptom(
-                    "long-word", "model", "The two sides give up on a long word at different lengths."
-                )
+        whole_word_unknown = [description.unk_id] in (expected, actual) and unknown[0] != unknown[1]
+        if description.model == "WordPiece" and whole_word_unknown and len(text) >= LONG // 2:
+            return LONG_WORD
+        if len(text) >= LONG and len(expected) > 1 and len(actual) != 2:
             stage = "pre-tokenizer" if ours == theirs else "unknown"
             return Symptom("long-text", stage, "The two sides differ once a text or a run is long enough.")
         focus = focus_of(text)
@@ -119,13 +153,15 @@ class Reader:
         if ours == theirs and not any(unknown):
             return self._segmenting(outcome, description, focus)
         if ours.replace(b" ", b"") == theirs.replace(b" ", b"") and not all(unknown):
-            return self._splitting(focus) if description.model == "WordPiece" else _spacing(description)
+            return (
+                self._splitting(focus, outcome) if description.model == "WordPiece" else _spacing(description)
+            )
         if any(unknown):
             words = [
                 sum(table[i].startswith(b" ") or i == description.unk_id for i in ids) for ids in outcome[2:]
             ]
             if description.model == "WordPiece" and words[0] != words[1]:
-                return self._splitting(focus)
+                return self._splitting(focus, outcome)
             if focus and unknown[0] and not unknown[1] and theirs.isascii() != text.isascii():
                 return _rewriting("keeps", "rewrites", focus)
             return Symptom(
@@ -138,7 +174,7 @@ class Reader:
     def _spells_its_own(self, outcome: Outcome) -> bool:
         """The candidate decodes its ids to the text, so the ids mean other pieces there."""
         (text,) = self.pair.candidate.ask(decoding(), [tuple(outcome.actual)])
-        return isinstance(text, str) and text.strip() == outcome.input.strip()
+        return isinstance(text, str) and text.strip() == outcome.input.strip() != ""
 
     def _normalizing(self, outcome: Outcome, focus: str) -> Symptom | None:
         """A symptom if either side does something to the character before splitting."""
@@ -153,8 +189,9 @@ class Reader:
         )
         if ours == "keeps" and theirs is None:
             return None
-        if ours == "keeps" and theirs == "makes a space of" or (ours == "keeps" and focus.isspace()):
-            return self._splitting(focus)
+        if ours == "keeps" and (theirs == "makes a space of" or focus.isspace()):
+            sentence = "Some characters part words like whitespace on only one of the two sides."
+            return Symptom("class:spaces", "pre-tokenizer", sentence)
         return _rewriting(ours, theirs or "does not", focus)
 
     def _answer(self, outcome: Outcome, text: str) -> object:
@@ -164,41 +201,42 @@ class Reader:
         return self._answers[key]
 
     def _reference_action(self, text: str, focus: str) -> str:
-        description = self.pair.description
-        assert description
-        try:
-            normalizer = self.theory.lab.stage(description, "normalizer")
-        except TokequivError:
-            normalizer = None
-        if normalizer is None:
-            return "keeps"
-
         def normalized(inner: str) -> str:
-            framed: str = normalizer.normalize_str(f"0{inner}0")
-            return framed.partition("0")[2].rpartition("0")[0].replace(METASPACE, " ")
+            framed: str = self.normalized(f"0{inner}0")
+            return framed.partition("0")[2].rpartition("0")[0]
 
         result = normalized(focus)
-        if result == focus.replace(METASPACE, " "):
+        if result == focus:
             return "keeps" if normalized(text) == "".join(map(normalized, text)) else "rewrites"
-        if result == f" {focus} ":
+        if result[:1] == result[-1:] == " " and not result.isspace():
             return "sets apart"
         if result == focus.lower() or (len(result) == 1 and unicode.category(focus) in ("Lu", "Lt")):
             return "lower-cases"
         return "drops" if not result else "makes a space of" if result.isspace() else "rewrites"
 
-    def _splitting(self, focus: str | None) -> Symptom:
+    def _splitting(self, focus: str | None, outcome: Outcome | None = None) -> Symptom:
+        """Given the outcome, the side that splits more often is named."""
         if focus is None:
             return Symptom("split", "pre-tokenizer", "The two sides split the text at different places.")
         kind = "letters and numbers" if unicode.category(focus)[0] in "LN" else "characters"
-        return Symptom(f"class:{kind}", "pre-tokenizer", f"The two sides split differently at some {kind}.")
+        if outcome is None:
+            return Symptom(
+                f"class:{kind}", "pre-tokenizer", f"The two sides split differently at some {kind}."
+            )
+        who = "reference" if len(outcome.expected) > len(outcome.actual) else "candidate"
+        return Symptom(f"class:{kind}:{who}", "pre-tokenizer", f"Only the {who} splits words at some {kind}.")
 
     def _segmenting(self, outcome: Outcome, description: Description, focus: str | None) -> Symptom:
         """The same text in other pieces: the pre-tokenizer's doing, or the model's."""
         table = surfaces(description)
         their_ends = set(accumulate(len(table[index]) for index in outcome.actual))
-        if not self._word_ends(description, outcome.input) <= their_ends:
+        word_ends = self._word_ends(description, outcome.input)
+        # The model sees one word at a time, so a witness of its own never needs two.
+        if len(word_ends) > 1 or not word_ends <= their_ends:
             return self._splitting(focus)
-        if not focus and len(set(_shape(outcome.input.lstrip()).lower().replace("lu", "ll"))) <= 1:
+        if re.fullmatch("(?i)'(s|t|re|ve|m|ll|d)", outcome.input) or (focus and outcome.input.isspace()):
+            return self._splitting(None)  # splitting patterns name these, so they are the likelier culprit
+        if re.fullmatch(" ?[a-z]+", outcome.input):
             return SEGMENTATION
         ours, _ = parting(outcome.expected, outcome.actual)
         return (
@@ -231,7 +269,7 @@ class Reader:
         return shapes
 
     def _kin_differ(self, outcome: Outcome, piece: bytes) -> bool:
-        """A split goes by character class, so it also cuts other tokens of the same shape; a merge does not."""
+        """A split goes by character class, so it also cuts other tokens of that shape; a merge does not."""
         text = piece.decode(errors="replace")
         if "\ufffd" in text:  # it ends inside a character, where no split can fall
             return False
@@ -255,6 +293,7 @@ class Reader:
         if (
             len(ids) == 1
             and actual.strip()
+            and "\ufffd" not in actual
             and actual not in expected
             and actual.strip() in self._known_pieces
         ):

@@ -1,5 +1,6 @@
 """The patches confirmed for one candidate so far, and the experiments that confirm another."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import groupby
@@ -12,12 +13,21 @@ from tokequiv.compare.tolerance import tolerated_by
 from tokequiv.explain.controls import control_inputs, recent_stand_ins
 from tokequiv.explain.lab import Lab
 from tokequiv.explain.patch import Patch, adopting
-from tokequiv.explain.split_suspects import OLDEST_TABLES, unicode_version_suspects
-from tokequiv.explain.suspects import affix_suspect, character_suspects, usual_suspects
+from tokequiv.explain.split_suspects import is_recent, unicode_version_suspects
+from tokequiv.explain.suspects import (
+    affix_suspect,
+    character_suspects,
+    unigram_special_suspect,
+    usual_suspects,
+)
 from tokequiv.inputs import unicode
 
 _MOST_PATCHES = 12
 _PLAIN_TEXT = "a"
+_FEW_CHARACTERS = 3
+_NEAR_MISS = 10
+"""Answers that a patch must put right for each one that it spoils."""
+_LONGEST_EXAMINED = 16
 
 Controls = Callable[[Question, Sequence[Any]], list[Outcome]]
 """Asks both engines, and keeps the outcomes in which both answered."""
@@ -28,6 +38,8 @@ class Theory:
         self.pair = pair
         self.lab = lab
         self.patches: list[Patch] = []
+        self.inexact: set[Patch] = set()
+        self.dated_tables_tried = False
         self._controls: dict[Question, list[Outcome]] = {}
         self._refuted: set[tuple[str, Question, int]] = set()
 
@@ -37,8 +49,8 @@ class Theory:
         return differences(ours, theirs) if ours and theirs else []
 
     @cached_property
-    def _from_files(self) -> list[Patch]:
-        return [adopting(each) for each in self.differences]
+    def _from_files(self) -> dict[Patch, Difference]:
+        return {adopting(each): each for each in self.differences}
 
     @cached_property
     def _suspects(self) -> list[Patch]:
@@ -46,10 +58,14 @@ class Theory:
 
     def explained(self, outcomes: Sequence[Outcome], patches: Sequence[Patch] | None = None) -> list[bool]:
         """Whether the patched reference gives the candidate's whole answer, tolerated rules aside."""
-        return [
-            seen.expected is not None and (not seen.differs or bool(tolerated_by(self.pair, seen)))
-            for seen in self.applied(outcomes, patches)
-        ]
+        return [self._is_right(each) for each in self.applied(outcomes, patches)]
+
+    def _is_right(self, patched: Outcome) -> bool:
+        if patched.expected == patched.actual:
+            return True
+        return patched.expected is not None and (
+            not patched.differs or bool(tolerated_by(self.pair, patched))
+        )
 
     def applied(self, outcomes: Sequence[Outcome], patches: Sequence[Patch] | None = None) -> list[Outcome]:
         """The outcomes with the patched reference's answers (None where there is no telling) as expected."""
@@ -73,14 +89,38 @@ class Theory:
     def proposals(self, witness: Outcome, hint: str = "") -> Iterator[list[Patch]]:
         """Groups of patches; one from an earlier group is preferred to all later ones."""
         text = witness.input if isinstance(witness.input, str) else ""
-        yield from ([patch] for patch in self._from_files)
-        if (
-            self.pair.reference.description
-            and not hint
-            and any((unicode.age(c) or (0, 0)) > OLDEST_TABLES for c in text)
-        ):
+        description = self.pair.reference.description
+        yield from ([patch] for patch, each in self._from_files.items() if not each.combined)
+        if description and not hint and any(map(is_recent, text)):
+            self.dated_tables_tried = True
             yield unicode_version_suspects()
-        yield [*self._affixes(witness), *self._suspects, *character_suspects(text + hint)]
+        spelled = unicode.normalize("NFKC", text)
+        if description and any(each.special and each.content in spelled for each in description.added):
+            yield self._special_suspects
+        yield [*self._affixes(witness), *self._suspects]
+        yield from ([patch] for patch, each in self._from_files.items() if each.combined)
+        if hint or len(text) <= _FEW_CHARACTERS:
+            yield list(character_suspects(text + hint))
+
+    @cached_property
+    def _special_suspects(self) -> list[Patch]:
+        assert self.pair.reference.description
+        return list(unigram_special_suspect(self.pair.reference.description))
+
+    def overreach(self, witness: Outcome, controls: Controls) -> tuple[Patch, Outcome] | None:
+        """A part of the witness on which the engines agree, and a patch that is wrong about it."""
+        item = witness.input
+        if not self.patches or len(item) > _LONGEST_EXAMINED:
+            return None
+        parts = {
+            item[start:end]: None for start in range(len(item)) for end in range(start + 1, len(item) + 1)
+        }
+        agreed = [each for each in controls(witness.question, sorted(parts, key=len)) if not each.differs]
+        for outcome, right in zip(agreed, self.explained(agreed), strict=True):
+            for count, patch in enumerate(() if right else self.patches, 1):
+                if not self.explained([outcome], self.patches[:count])[0]:
+                    return patch, outcome
+        return None
 
     def _affixes(self, witness: Outcome) -> Iterable[Patch]:
         if witness.question.op != "encode" or witness.input not in ("", _PLAIN_TEXT):
@@ -90,7 +130,7 @@ class Theory:
         return affix_suspect([each.expected for each in both], [each.actual for each in both])
 
     def find_patch(self, witness: Outcome, controls: Controls) -> Patch | None:
-        """A patch that gives the candidate's answer to the witness and spoils none that was right."""
+        """A patch that gives the candidate's answer to the witness and holds up on the controls."""
         if len(self.patches) >= _MOST_PATCHES:
             return None
         known = {patch.key for patch in self.patches}
@@ -114,12 +154,24 @@ class Theory:
         cases = self._controls[question]
         if fitting[0].rule:
             cases = controls(question, recent_stand_ins(witness.input))
-        before = self.explained(cases)
+        before = self.applied(cases)
+        was_right = [self._is_right(each) for each in before]
         scores: dict[Patch, int] = {}
         for patch in fitting:
-            after = self.explained(cases, [*self.patches, patch])
-            if any(was and not now for was, now in zip(before, after, strict=True)):
+            after = self.applied(cases, [*self.patches, patch])
+            # By whether each input that the patch changes was right before, and is now.
+            changes = Counter(
+                (was, self._is_right(new))
+                for old, new, was in zip(before, after, was_right, strict=True)
+                if new.expected != old.expected
+            )
+            fixed, missed, spoiled = changes[False, True], changes[False, False], changes[True, False]
+            # A near miss still groups a fault well, but it neither confirms a cause nor proves a rule.
+            if spoiled * _NEAR_MISS > (0 if patch.rule else fixed) or (
+                missed > fixed and not patch.from_file
+            ):
                 self._refuted.add((patch.key, question, len(self.patches)))
             else:
-                scores[patch] = sum(after)
+                scores[patch] = fixed - missed - spoiled
+                self.inexact.update([patch] if spoiled else ())
         return max(scores, key=scores.__getitem__, default=None)

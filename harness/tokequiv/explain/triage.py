@@ -24,6 +24,8 @@ _DEATHS = {"crash": 12, "hang": 3}
 """How many inputs may kill an engine in each way before it gets no more that might."""
 _SECONDS_TO_SHRINK_A_DEATH = 60
 _HINTED = 600
+_LONGEST_KIN = 128
+_STAND_INS = {"L": "a", "N": "0"}
 
 
 class Triage:
@@ -138,7 +140,7 @@ class Triage:
         groups: dict[tuple[Question, str], list[Outcome]] = defaultdict(list)
         for outcome in map(self._with_plain_options, outcomes):
             groups[outcome.question, outcome.kind].append(outcome)
-        learned = []
+        learned: list[tuple[Cause, bool]] = []
         for (question, kind), group in groups.items():
             test = partial(self.casebook.unexplained, question, kind=kind)
             for witness in shrink_all(group, self.shrinker, test):
@@ -183,26 +185,43 @@ class Triage:
     def _diagnose(self, witness: Outcome) -> tuple[Cause, bool]:
         casebook = self.casebook
         known = len(casebook.causes)
+        if witness.kind == "mismatch" and (excused := casebook.excuse_overreach(witness)):
+            return excused, False
         patch = (
             casebook.theory.find_patch(witness, casebook.ask_safely) if witness.kind == "mismatch" else None
         )
-        if patch and patch.rule:
-            cause = casebook.tolerated(patch.rule)
-            casebook.adopt(patch, cause)
-        elif patch:
-            cause = casebook.add(
-                Cause(patch.key, patch.stage, patch.cause, confidence="confirmed", fix=patch.fix, patch=patch)
-            )
+        if patch:
+            cause = casebook.confirm(patch)
         else:
-            (residue,) = casebook.theory.residue([witness]) if witness.kind == "mismatch" else [witness]
-            symptom = self.reader.symptom(residue)
-            cause = self._cause_for(symptom, residue)
+            (symptom,) = self.reader.symptoms([witness])
+            cause = self._kin_of(witness) or self._cause_for(symptom, witness)
             self.generalizer(witness.kind).extend(cause, witness, symptom, self.plain_ids)
             cause.seen_under(witness.question)
         cause.shown_by(witness, minimal=True)
         segmentations = sum(each.key.startswith(SEGMENTATION.key) for each in casebook.causes)
         one_of_many = cause.key.startswith(SEGMENTATION.key) and segmentations > MOST_SEGMENTATIONS
         return cause, len(casebook.causes) > known and not one_of_many
+
+    def _kin_of(self, witness: Outcome) -> Cause | None:
+        """The new cause whose trigger alone kept the witness from shrinking further, if there is one."""
+        question, item = witness.question, witness.input
+        causes = [
+            each for each in self.casebook.triggered(question) if each.status == "new" and not each.shields
+        ]
+        if witness.kind != "mismatch" or not causes or len(item) > _LONGEST_KIN:
+            return None
+        trials = [item[:at] + item[at + 1 :] for at in range(len(item))]
+        if isinstance(item, str):
+            stand_ins = [_STAND_INS.get(unicode.category(char)[0], char) for char in item]
+            trials += [item[:at] + new + item[at + 1 :] for at, new in enumerate(stand_ins)]
+            normal = self.reader.normalized(item)
+            trials += [normal] if self.pair.candidate.ask(question, [normal]) == [witness.actual] else []
+        holders = {trial: self.casebook.without_triggers(trial, causes)[1] for trial in trials}
+        outcomes = self.casebook.ask_safely(question, [trial for trial, met in holders.items() if met])
+        explained = self.casebook.theory.explained(outcomes)
+        return next(
+            (holders[o.input][0] for o, done in zip(outcomes, explained, strict=True) if not done), None
+        )
 
     def _cause_for(self, symptom: Symptom, witness: Outcome) -> Cause:
         key, tokens = symptom.key, set()

@@ -139,6 +139,8 @@ def write_up(pair: Pair, cause: Cause, totals: Mapping[str, tuple[int, int]]) ->
     question = outcome.question
     expected, actual = (None if isinstance(each, Failure) else each for each in outcome[2:])
     shown = (outcome.input, outcome.input) if question.op == "decode" else (expected, actual)
+    if question.op == "stream":
+        shown = (outcome.input[0] + outcome.input[1],) * 2
     expected_pieces, expected_bytes = pieces_of(pair.description, shown[0])
     actual_pieces, actual_bytes = pieces_of(pair.candidate.description or pair.description, shown[1])
     id_map = pair.candidate.id_map

@@ -1,7 +1,7 @@
 """The one plain description of a tokenizer that every format parses into."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -67,6 +67,11 @@ class Description:
     """The format's own scalar keys, such as tokenizer.ggml.pre, for naming a fix."""
     notes: tuple[str, ...] = ()
     """Sentences for the report: what was switched off, assumed or borrowed."""
+
+    def with_stage(self, name: str, steps: Sequence[Step]) -> "Description":
+        """`name` is a value of STAGE_FIELDS."""
+        changes: dict[str, Any] = {name: tuple(steps)}
+        return replace(self, **changes)
 
     @cached_property
     def pieces(self) -> list[str | None]:

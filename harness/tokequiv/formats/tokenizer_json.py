@@ -55,7 +55,7 @@ def parse_tokenizer_json(data: Any, origin: object) -> Description:
 
 def _describe(data: dict[str, Any]) -> Description:
     model = data["model"]
-    kind = model.get("type") or _kind_of_untyped(model)
+    kind: Any = model.get("type") or _kind_of_untyped(model)
     if kind not in MODEL_DEFAULTS:
         raise ValueError(f"the model type {kind!r} is none of {', '.join(MODEL_DEFAULTS)}")
     options = {key: model.get(key, default) for key, default in MODEL_DEFAULTS[kind].items()}

@@ -1,0 +1,83 @@
+"""An accepted difference keeps a run green, and hides no other."""
+
+import pytest
+
+from auditing import DEMO, audit, demo_copy, new_findings, program
+
+REFERENCE = f"hf:{DEMO / 'tokenizer.json'}"
+CASES = "same_ or hazards or generated_text"
+DROPS_JOINER = "text = text.replace('\\u200d', '')\n"
+
+
+@pytest.fixture(scope="module")
+def accepted(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("accepted")
+    path = folder / "accepted.toml"
+    report = audit(
+        REFERENCE, program(folder, encode=DROPS_JOINER), cases=CASES, accept=path, update_accepted=True
+    )
+    assert report.verdict == "agree"
+    assert [each.status for each in report.findings] == ["accepted"]
+    return path
+
+
+def test_it_holds_for_another_seed_and_another_command_line(accepted, tmp_path):
+    report = audit(REFERENCE, program(tmp_path, encode=DROPS_JOINER), cases=CASES, accept=accepted, seed=5)
+    (finding,) = report.findings
+    assert (report.verdict, finding.status, finding.witness) == ("agree", "accepted", {"text": "\u200d"})
+    assert finding.count > 1
+
+
+@pytest.mark.parametrize(
+    ("fault", "witness"),
+    [
+        ("text = text.replace('\\u200b', '')", "\u200b"),
+        ("text = text.replace('\\U0001f469', '')", "\U0001f469"),
+    ],
+    ids=["the same symptom", "in the same inputs"],
+)
+def test_it_hides_no_other_fault(accepted, tmp_path, fault, witness):
+    report = audit(REFERENCE, program(tmp_path, encode=DROPS_JOINER + fault), cases=CASES, accept=accepted)
+    assert [each.witness for each in new_findings(report)] == [{"text": witness}]
+    assert len({each.id for each in report.findings}) == 2
+
+
+def test_it_does_not_cover_another_fault_on_the_same_character(accepted, tmp_path):
+    other = program(tmp_path, encode="text = text.replace('\\u200d', '?')")
+    assert audit(REFERENCE, other, cases="hazards", accept=accepted).verdict == "differ"
+
+
+@pytest.mark.parametrize(("strict", "verdict"), [(False, "agree"), (True, "differ")])
+def test_a_fixed_difference_is_stale(accepted, tmp_path, strict, verdict):
+    report = audit(REFERENCE, program(tmp_path), cases="hazards", accept=accepted, strict=strict)
+    assert (report.verdict, len(report.stale), report.findings) == (verdict, 1, ())
+
+
+def test_a_trigger_grows_and_the_reason_stays(accepted, tmp_path):
+    path = tmp_path / "accepted.toml"
+    path.write_text(accepted.read_text().replace('reason = ""', 'reason = "known"  # see the tracker'))
+    wider = program(tmp_path, encode=DROPS_JOINER + "text = text.replace('\\u200b', '')")
+    audit(REFERENCE, wider, cases="hazards", accept=path, update_accepted=True)
+    report = audit(REFERENCE, wider, cases=CASES, accept=path)
+    assert [(each.status, each.reason) for each in report.findings] == [("accepted", "known")]
+    assert "# see the tracker" in path.read_text()
+
+
+def test_an_accepted_stage_does_not_cover_a_further_change_to_it(tmp_path):
+    def with_steps(*kinds):
+        steps = [{"type": kind} for kind in kinds]
+        return demo_copy(
+            tmp_path, lambda c: c["normalizer"].update(normalizers=steps + c["normalizer"]["normalizers"])
+        )
+
+    path = tmp_path / "accepted.toml"
+    audit(REFERENCE, with_steps("NFC"), cases=CASES, accept=path, update_accepted=True)
+    assert audit(REFERENCE, with_steps("NFC"), cases=CASES, accept=path, seed=3).verdict == "agree"
+    assert audit(REFERENCE, with_steps("NFC", "Lowercase"), cases=CASES, accept=path).verdict == "differ"
+
+
+def test_tolerated_differences_fail_only_under_strict():
+    verdicts = [
+        audit(REFERENCE, "spm:demo", cases="decoding_ or hazards", strict=each).verdict for each in (0, 1)
+    ]
+    assert verdicts == ["agree", "differ"]

@@ -1,0 +1,204 @@
+"""Planted faults in the demo: each is found once, in its stage, with a minimal witness that replays."""
+
+import json
+
+import pytest
+from tokenizers import Tokenizer
+
+from auditing import DEMO, audit, demo_copy, lose_bos, new_findings, program
+
+REFERENCE = f"hf:{DEMO / 'tokenizer.json'}"
+SHORT = "same_ or text_edges or hazards or ordinary or added_tokens"
+BARE = Tokenizer.from_file(str(DEMO / "tokenizer.json"))
+
+
+def lose_merge(rank):
+    def edit(content):
+        result = "".join(content["model"]["merges"][rank])
+        content["model"]["merges"] = [each for each in content["model"]["merges"] if "".join(each) != result]
+
+    return edit
+
+
+def swap_ids(content):
+    vocab = content["model"]["vocab"]
+    one, other = list(vocab)[900:902]
+    vocab[one], vocab[other] = vocab[other], vocab[one]
+
+
+def add_normalizer(kind):
+    return lambda content: content["normalizer"]["normalizers"].insert(0, {"type": kind})
+
+
+def set_flag(flag, value):
+    return lambda content: content["added_tokens"][-1].update({flag: value})
+
+
+def split_punctuation(content):
+    content["pre_tokenizer"] = {"type": "Punctuation", "behavior": "Isolated"}
+
+
+FILE_FAULTS = {
+    "bos": (lose_bos, "post-processor"),
+    "nfkc": (add_normalizer("NFKC"), "normalizer"),
+    "lowercase": (add_normalizer("Lowercase"), "normalizer"),
+    "byte-fallback": (lambda content: content["model"].update(byte_fallback=False), "model"),
+    "merge": (lose_merge(40), "model"),
+    "ids": (swap_ids, "model"),
+    "lstrip": (set_flag("lstrip", True), "added-tokens"),
+    "special": (set_flag("special", False), "added-tokens"),
+    "split": (split_punctuation, "pre-tokenizer"),
+    "decoder": (lambda content: content["decoder"]["decoders"].pop(), "decoder"),
+}
+
+
+def bare_answer(tokenizer, finding, item):
+    if finding.op == "decode":
+        return tokenizer.decode(item, skip_special_tokens=finding.options["skip_special"])
+    tokenizer.encode_special_tokens = not finding.options["parse_special"]
+    return tokenizer.encode(item, add_special_tokens=finding.options["add_special"]).ids
+
+
+@pytest.fixture(scope="module")
+def planted(tmp_path_factory):
+    """One audit of every faulty file, read by `hf` and served as a black box."""
+    folder = tmp_path_factory.mktemp("planted")
+    paths = {name: demo_copy(folder / name, edit) for name, (edit, _) in FILE_FAULTS.items()}
+    specs = {(name, "file"): f"hf:{path}" for name, path in paths.items()}
+    specs |= {(name, "cmd"): program(path.parent, model=path) for name, path in paths.items()}
+    report = audit(REFERENCE, *specs.values(), cases=f"{SHORT} or tokens_ or decoding_", profile="default")
+    assert not report.errors
+    return {
+        key: (paths[key[0]], [each for each in new_findings(report) if each.candidate == source.id])
+        for key, source in zip(specs, report.sources[1:], strict=True)
+    }
+
+
+@pytest.mark.parametrize("mode", ["file", "cmd"])
+@pytest.mark.parametrize("name", FILE_FAULTS)
+def test_a_planted_fault_is_one_minimal_finding_in_its_stage(planted, name, mode):
+    path, (finding,) = planted[name, mode]
+    assert finding.stage == FILE_FAULTS[name][1]
+    assert finding.confidence == "confirmed" or mode == "cmd"
+    faulty = Tokenizer.from_file(str(path))
+    (item,) = finding.witness.values()
+    answers = [bare_answer(each, finding, item) for each in (BARE, faulty)]
+    assert answers == [finding.expected, finding.actual]
+    assert finding.expected != finding.actual
+    for shorter in (item[:at] + item[at + 1 :] for at in range(len(item))):
+        assert bare_answer(BARE, finding, shorter) == bare_answer(faulty, finding, shorter)
+
+
+def test_impact_is_by_language(planted):
+    (lost_bos,), (lower_cased,) = planted["bos", "file"][1], planted["lowercase", "file"][1]
+    assert lost_bos.share_affected == 1
+    assert all(each.token_change == -each.texts for each in lost_bos.impact)
+    shares = {each.language: each.affected / each.texts for each in lower_cased.impact}
+    assert shares["German"] > 0.5 > shares["Thai"]
+
+
+def test_an_equivalent_file_is_quiet_in_every_check(tmp_path):
+    def respell(content):
+        content["model"]["merges"] = [" ".join(merge) for merge in content["model"]["merges"]]
+        content["normalizer"] = {"type": "Sequence", "normalizers": [content["normalizer"]]}
+        content["truncation"] = {"max_length": 4, "strategy": "LongestFirst", "stride": 0}
+
+    report = audit(REFERENCE, demo_copy(tmp_path, respell))
+    assert report.verdict == "agree"
+    assert report.sources[1].identical_by_structure
+    assert any("truncation was switched off" in note for note in report.sources[1].notes)
+    assert {each.status for each in report.checks if each.name.startswith(("same", "decod"))} == {"agree"}
+
+
+def test_each_encoding_and_decoding_check_can_fail(tmp_path):
+    faulty = program(
+        tmp_path,
+        encode="if not add_special: return tokenizer.encode(text, add_special_tokens=False).ids + [5]",
+        decode="return tokenizer.decode(ids, skip_special_tokens=skip_special) + ' '",
+    )
+    report = audit(REFERENCE, faulty)
+    assert {each.status for each in report.checks if each.inputs} == {"differ"}
+    assert sum(each.status == "differ" for each in report.checks) >= 23
+
+
+def test_a_difference_that_no_input_shows_is_a_note(tmp_path):
+    def add_idle_step(content):
+        step = {"type": "Replace", "pattern": {"String": " "}, "content": "x"}
+        content["normalizer"]["normalizers"].append(step)  # no space is left by then
+
+    report = audit(REFERENCE, demo_copy(tmp_path, add_idle_step))
+    assert report.verdict == "agree"
+    assert not report.sources[1].identical_by_structure
+    assert any(note.startswith("No input shows this") for note in report.sources[1].notes)
+
+
+def test_a_difference_in_the_files_gets_an_input_made_for_it(tmp_path):
+    step = {"type": "Replace", "pattern": {"String": "qzxj"}, "content": "q"}
+    faulty = demo_copy(tmp_path, lambda content: content["normalizer"]["normalizers"].insert(0, step))
+    (finding,) = new_findings(audit(REFERENCE, faulty, cases="same_"))
+    assert finding.witness == {"text": "qzxj"}
+
+
+def test_a_pervasive_fault_hides_no_rare_one(tmp_path):
+    faulty = program(
+        tmp_path,
+        encode="text = text.lower().replace('\\u200d', '')",
+        model=demo_copy(tmp_path, lose_bos),
+    )
+    found = new_findings(audit(REFERENCE, faulty, cases=SHORT))
+    assert {"", "\u200d"} <= {each.witness.get("text") for each in found}
+    assert found[0].witness == {"text": ""}, "the one that affects most texts comes first"
+    assert any("lower-casing" in each.cause for each in found)
+
+
+def test_ids_are_the_same_across_seeds_and_profiles(tmp_path):
+    faulty = program(tmp_path, encode="text = text.replace('\\u200d', '').replace('\\r\\n', '\\n')")
+    runs = [
+        audit(REFERENCE, faulty, cases="generated_text or hazards", seed=seed, profile=profile)
+        for seed, profile in ((0, "quick"), (0, "quick"), (7, "default"))
+    ]
+    assert runs[0].findings == runs[1].findings
+    assert {each.id for each in runs[0].findings} == {each.id for each in runs[2].findings}
+    assert len(runs[0].findings) == 2
+
+
+@pytest.mark.parametrize("black_box", [False, True])
+def test_two_models_are_one_finding(tmp_path, black_box):
+    def reverse(content):
+        vocab = content["model"]["vocab"]
+        ordinary = list(vocab)[300:]
+        vocab.update(zip(ordinary, reversed([vocab[each] for each in ordinary]), strict=True))
+
+    other = demo_copy(tmp_path, reverse)
+    report = audit(REFERENCE, program(tmp_path, model=other) if black_box else other)
+    (finding,) = report.findings
+    assert "different" in finding.cause
+    assert [each.name for each in report.checks if each.status != "not-checked"] == ["same_model"]
+
+
+def test_the_reference_can_be_the_odd_one_out(tmp_path):
+    odd = demo_copy(tmp_path, add_normalizer("NFKC"))
+    found = new_findings(audit(odd, REFERENCE, "gguf:demo", cases="hazards"))
+    assert [each.odd_one_out for each in found] == ["hf", "hf"]
+
+
+def test_the_users_corpus_is_compared_and_counted(tmp_path):
+    corpus = tmp_path / "mine.jsonl"
+    corpus.write_text(json.dumps({"text": "see zqj here", "language": "Jargon"}) + "\n")
+    faulty = program(tmp_path, encode="text = text.replace('zqj', 'z')")
+    assert audit(REFERENCE, faulty, cases="ordinary").verdict == "agree"
+    (finding,) = new_findings(audit(REFERENCE, faulty, cases="ordinary", corpus=[corpus]))
+    assert finding.witness == {"text": "zqj"}
+    assert [each.language for each in finding.impact if each.affected] == ["Jargon"]
+
+
+def test_a_candidate_that_encodes_nothing_is_incomplete(tmp_path, monkeypatch):
+    (tmp_path / "mute.py").write_text(
+        "class Mute:\n"
+        "    def encode(self, texts, **options): raise NotImplementedError('not yet')\n"
+        "    decode = encode\n"
+    )
+    monkeypatch.chdir(tmp_path)
+    report = audit(REFERENCE, "py:mute:Mute", cases="hazards")
+    assert report.verdict == "incomplete"
+    assert "no encoding was compared" in report.errors[0]
