@@ -21,7 +21,7 @@ from tokequiv.formats.accept_file import Entry, update_entries
 from tokequiv.formats.files import sha256_of
 from tokequiv.report.model import Check, Report, Share, SourceReport, StaleEntry, Verdict
 from tokequiv.report.redact import redacted
-from tokequiv.report.write import append_step_summary, write_reports
+from tokequiv.report.write import append_step_summary, prepare_report_dir, write_reports
 
 _STATUS_ORDER = ("new", "accepted", "tolerated")
 _STRUCTURE_NOTES = 6
@@ -44,6 +44,7 @@ def conclude(audit: Audit, *, interrupted: bool = False) -> Report:
     report = _report(audit, _with_distinct_ids(findings))
     try:
         if audit.options.report_dir:
+            prepare_report_dir(audit.options.report_dir)  # so that a refusal reads as it did at the start
             write_reports(report, audit.options.report_dir)
         append_step_summary(report)
     except TokequivError as error:
