@@ -82,7 +82,7 @@ def test_gpt2_in_two_runtimes():
     sources = (hf("gpt2"), llamacpp("gpt-2"), f"gguf:{real.gguf('gpt-2')}", f"js:{real.model('gpt2')}")
     report = audit(*sources, cases=f"{FOCUSED} or code_points")
     assert "The runtime is wrong" in one(report, "cleans up spaces", "llamacpp").blame
-    assert one(report, "JavaScript's", "js").witness == {"text": " \x85a"}
+    assert one(report, "U+0085", "js").witness == {"text": " \x85a"}
     assert len(causes(report)) == 2
     assert "unicode-version" in rules(report)
 

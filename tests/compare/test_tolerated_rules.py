@@ -53,7 +53,7 @@ def test_a_tie_needs_the_same_text_and_the_same_score(descriptions):
 
     assert tie("▁the gg g", "▁the g gg")
     assert not tie("▁the gg g", "▁the g g g")
-    assert not tie("▁the gg g", "▁a g gg")
+    assert not tie("▁the gg g", "▁and g gg")
     assert not tie("▁the gg g ▁the", "▁the g gg")
 
 

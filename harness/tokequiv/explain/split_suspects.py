@@ -16,7 +16,8 @@ _BYTE_LEVEL_REGEX = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}
 _ESCAPE = re.compile(r"\\[pP]\{\w+\}|\\.")
 _SHARED_SPACES = r"\t-\r \x{a0}\x{1680}\x{2000}-\x{200a}\x{2028}\x{2029}\x{202f}\x{205f}\x{3000}"
 _WHITESPACE = {
-    "javascript": (r"JavaScript's \s, which lacks U+0085 and has U+FEFF", _SHARED_SPACES + r"\x{feff}"),
+    "no-next-line": (r"a \s without U+0085", _SHARED_SPACES),
+    "javascript": (r"a \s without U+0085 and with U+FEFF, like JavaScript's", _SHARED_SPACES + r"\x{feff}"),
     "python": (r"Python's \s, which has U+001C to U+001F", _SHARED_SPACES + r"\x{85}\x{1c}-\x{1f}"),
     "ascii": (r"an ASCII-only \s", r"\t-\r "),
     "re2": (r"RE2's \s, which is ASCII without the vertical tab", r"\t\n\f\r "),
@@ -28,6 +29,8 @@ _CLASSES = {
     "alphabetic": ("the Alphabetic property for letters", {r"\p{L}": r"\p{Alphabetic}"}),
     "cased-letters": ("cased letters only", {r"\p{L}": r"[\p{Lu}\p{Ll}\p{Lt}]"}),
     "word-letters": ("a letter class that includes the underscore", {r"\p{L}": r"[\p{L}_]"}),
+    "word-characters": (r"\w for letters", {r"\p{L}": r"[\w&&[^\d]]"}),
+    "no-modifier-letters": ("no modifier letters", {r"\p{L}": r"[\p{L}&&[^\p{Lm}]]"}),
     "ascii-digits": ("ASCII digits only", {r"\p{N}": "[0-9]"}),
     "decimal-digits": ("decimal digits only for numbers", {r"\p{N}": r"\p{Nd}"}),
     "ascii": ("ASCII letters and digits only", {r"\p{L}": "[A-Za-z]", r"\p{N}": "[0-9]"}),

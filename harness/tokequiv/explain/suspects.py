@@ -43,6 +43,14 @@ _NORMALIZERS: dict[str, tuple[Step, ...]] = {
     **{form: ({"type": form},) for form in _FORMS},
     "lower-casing": ({"type": "Lowercase"},),
     "accent stripping": ({"type": "NFD"}, {"type": "StripAccents"}),
+    **{
+        f"stripping of whitespace at {ends}": ({"type": "Strip", "strip_left": left, "strip_right": right},)
+        for ends, left, right in (
+            ("the start", True, False),
+            ("the end", False, True),
+            ("both ends", True, True),
+        )
+    },
     "NMT clean-up": ({"type": "Nmt"},),
 }
 _CLEAN_UPS = {

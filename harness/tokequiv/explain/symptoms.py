@@ -8,7 +8,7 @@ from itertools import accumulate
 from typing import Any
 
 from tokequiv.adapters.base import Failure
-from tokequiv.compare.question import Outcome, decoding, parting
+from tokequiv.compare.question import Outcome, decoding, encoding, parting
 from tokequiv.errors import TokequivError
 from tokequiv.explain.cause import Symptom
 from tokequiv.explain.theory import Theory
@@ -148,6 +148,8 @@ class Reader:
             stage = "pre-tokenizer" if ours == theirs else "unknown"
             return Symptom("long-text", stage, "The two sides differ once a text or a run is long enough.")
         focus = focus_of(text)
+        if ours != theirs and len(expected) == 1 and self._survives_in_a_token(text, table):
+            return _VOCABULARY
         if focus and (symptom := self._normalizing(outcome, focus)):
             return symptom
         if ours == theirs and not any(unknown):
@@ -171,10 +173,23 @@ class Reader:
             return _VOCABULARY
         return _rewriting("keeps", "rewrites", focus or text[:1] or " ")
 
+    def _survives_in_a_token(self, text: str, table: Sequence[bytes]) -> bool:
+        """A normalizer that changed a plain character would change it inside longer tokens too."""
+        if len(text) != 1 or not "!" <= text <= "~":
+            return False
+        longer = [
+            data.decode()
+            for data in table
+            if text.encode() in data and len(data.strip()) > 1 and data.isascii()
+        ]
+        return any(
+            not each.differs and len(each.expected) == 1 for each in self.pair.ask(encoding(), longer[:4])
+        )
+
     def _spells_its_own(self, outcome: Outcome) -> bool:
         """The candidate decodes its ids to the text, so the ids mean other pieces there."""
         (text,) = self.pair.candidate.ask(decoding(), [tuple(outcome.actual)])
-        return isinstance(text, str) and text.strip() == outcome.input.strip() != ""
+        return isinstance(text, str) and text.removeprefix(" ") == outcome.input.removeprefix(" ")
 
     def _normalizing(self, outcome: Outcome, focus: str) -> Symptom | None:
         """A symptom if either side does something to the character before splitting."""
@@ -288,6 +303,8 @@ class Reader:
             return Symptom("added", "added-tokens", "The two sides decode an added token differently.")
         if len(ids) >= LONG:
             return Symptom("decode:long", "decoder", "The two sides decode a long list of ids differently.")
+        if len(ids) == 1 and len(expected) == len(actual) == 1 and "\ufffd" not in expected + actual:
+            return _VOCABULARY
         if "".join(expected.split()) == "".join(actual.split()):
             return Symptom("decode:spaces", "decoder", "The decoded texts differ in whitespace.")
         if (

@@ -192,6 +192,8 @@ class Triage:
         )
         if patch:
             cause = casebook.confirm(patch)
+            if patch in casebook.theory.inexact:
+                cause.confidence, cause.fix = "suspected", None
         else:
             (symptom,) = self.reader.symptoms([witness])
             cause = self._kin_of(witness) or self._cause_for(symptom, witness)
