@@ -3,6 +3,8 @@
 import contextlib
 import re
 
+from hypothesis import strategies as st
+
 from tokequiv.errors import TokequivError
 from tokequiv.explain.accepted import accepted_cause, stored_witness
 from tokequiv.formats.accept_file import parse_entries
@@ -28,6 +30,18 @@ ACCEPT_FILES = [
 ]
 
 
+@st.composite
+def damaged(draw, samples):
+    """A sample with one value swapped for another of any type, or with a few characters replaced."""
+    text = draw(st.sampled_from(samples))
+    if draw(st.booleans()):
+        start, end = draw(st.sampled_from([each.span() for each in re.finditer("(?<== ).*", text)]))
+        values = ("[]", "{}", '""', '[""]', "[[]]", "[1]", "-1", "1e99", "true", "2020-01-01", '"\\u0000"')
+        return text[:start] + draw(st.sampled_from(values)) + text[end:]
+    start = draw(st.integers(0, len(text)))
+    return text[:start] + draw(st.text(max_size=2)) + text[start + draw(st.integers(0, 3)) :]
+
+
 def use_or_refuse_accept_file(text):
     """An entry that is read can be used: nothing later may raise."""
     entries = []
@@ -50,7 +64,7 @@ SURVEY_FILES = [
 
 
 def use_or_refuse_survey_file(text):
-    """A model that is read has options that an audit takes, survives the trip to a worker, and has a folder."""
+    """A model that is read suits an audit, survives the trip to a worker, and has a folder."""
     models = []
     with contextlib.suppress(TokequivError):
         models = parse_models(text, "survey.toml")

@@ -25,7 +25,7 @@ _PACKAGES = {
     "tiktoken": ("tiktoken", "tiktoken_ext"),
     "transformers": ("transformers", "sentencepiece", "gguf"),
 }
-"""Besides tokenizers, which every audit uses. Their files are hashed: a checkout changes under one version."""
+"""Besides tokenizers, which every audit uses. They are hashed: a checkout changes under one version."""
 _WEIGHTS = (".gguf", ".safetensors", ".bin", ".pt", ".pth", ".h5", ".msgpack", ".onnx", ".ot", ".tflite")
 _LARGE = 64 << 20
 _CLOCK_TICK_NS = 2_000_000_000
@@ -78,7 +78,7 @@ def package_digests(name: str) -> list[str]:
 
 
 def is_black_box(source: Source) -> bool:
-    """A program, object or server: its code is not ours to find, and the version it tells may never change."""
+    """A program, object or server: its code is not ours to find, and its version may never change."""
     return not entry_of(source.engine).formats
 
 

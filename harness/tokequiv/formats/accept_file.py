@@ -3,7 +3,9 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
+from hashlib import sha256
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -11,7 +13,7 @@ from typing import Any
 import regex
 
 from tokequiv.errors import TokequivError
-from tokequiv.formats.files import write_text
+from tokequiv.formats.files import cache_dir, write_text
 from tokequiv.formats.limits import MAX_TOKENS
 from tokequiv.formats.toml_files import Table, checked_version, parse_toml, read_toml_text
 
@@ -191,10 +193,22 @@ def _entry_text(entry: Entry) -> str:
 
 def update_entries(path: Path, entries: Sequence[Entry]) -> None:
     """Adds the entries. One whose id is in the file already gets the new witness and trigger, and no more."""
+    from filelock import FileLock
+
+    lock = cache_dir() / "locks" / sha256(bytes(path.resolve())).hexdigest()[:32]
+    with ExitStack() as held:
+        with suppress(OSError):  # a survey's models may share a file, but a lone audit needs no cache
+            held.enter_context(FileLock(lock))
+        _update(path, entries)
+
+
+def _update(path: Path, entries: Sequence[Entry]) -> None:
     import tomlkit
 
     original = read_toml_text(path) if path.exists() else ""
-    document = tomlkit.parse((original if original.strip() else _HEADER).replace("\r\n", "\n"))
+    parse_entries(original, path)
+    start = original if parse_toml(original, path) else f"{original.rstrip()}\n{_HEADER}".lstrip()
+    document = tomlkit.parse(start.replace("\r\n", "\n"))
     tables = {table["id"]: table for table in document.get("difference", ())}
     for entry in entries:
         if (table := tables.get(entry.id)) is not None:
@@ -210,6 +224,7 @@ def update_entries(path: Path, entries: Sequence[Entry]) -> None:
 
 def _refresh(table: Any, entry: Entry) -> None:
     import tomlkit
+    from tomlkit.items import InlineTable
 
     def put(place: Any, name: str, value: Any) -> None:
         if not value or place.get(name) == value:
@@ -217,6 +232,12 @@ def _refresh(table: Any, entry: Entry) -> None:
         old = place.get(name)
         if isinstance(old, list) and "#" in tomlkit.item(old).as_string():  # it may hold the user's comments
             old.extend(tomlkit.value(_spelled(each)) for each in value if each not in old)
+        elif isinstance(old, dict) and not isinstance(old, InlineTable):  # spread over lines, with comments
+            for key in old.keys() - value.keys():
+                del old[key]
+            for key, each in value.items():
+                if old.get(key) != each:
+                    old[key] = tomlkit.value(_spelled(each))
         else:
             place[name] = tomlkit.value(_spelled(value))
 
@@ -224,3 +245,5 @@ def _refresh(table: Any, entry: Entry) -> None:
         put(table, name, getattr(entry, name))
     for name, value in entry.trigger.items():
         put(table.setdefault("trigger", tomlkit.inline_table()), name, value)
+    if "experiment" not in entry.trigger and "experiment" in table.get("trigger", ()):
+        del table["trigger"]["experiment"]  # it would be tried in place of the lists

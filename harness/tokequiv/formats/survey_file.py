@@ -1,4 +1,4 @@
-"""The TOML file that lists a survey's models. Its paths stay as written: they start from the file's folder."""
+"""The TOML file that lists a survey's models. Its paths start from its folder, and stay as written."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

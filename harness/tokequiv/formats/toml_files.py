@@ -20,7 +20,9 @@ def parse_toml(text: str, origin: object) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise TokequivError(f"{origin}: not valid TOML ({error}). Correct it there.") from None
+        escape = any(word in str(error) for word in ("Unescaped", "hex value"))
+        hint = " A Windows path goes in single quotes." if escape else ""
+        raise TokequivError(f"{origin}: not valid TOML ({error}). Correct it there.{hint}") from None
 
 
 class Table:
@@ -56,6 +58,8 @@ class Table:
         return Table(self.get(name, dict, {}), self._origin, f"the {name} of {self._place or 'the file'}")
 
     def tables(self, name: str) -> builtins.list["Table"]:
+        if isinstance(self.values.get(name), dict):
+            raise self.error(f"{name!r} must be a list of tables; write [[{name}]], with two brackets")
         numbered = enumerate(self.list(name, dict), 1)
         return [Table(values, self._origin, f"[[{name}]] number {number}") for number, values in numbered]
 

@@ -1,4 +1,4 @@
-"""Finished audits, kept where the survey is run from: a folder per entry's settings, a file per fingerprint."""
+"""Finished audits, kept where the survey is started: a folder per entry, a file per fingerprint."""
 
 import contextlib
 from pathlib import Path

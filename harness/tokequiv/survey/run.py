@@ -39,7 +39,7 @@ class SurveyOptions:
 
 
 def run_survey(options: SurveyOptions, progress: Progress) -> Survey:
-    """Raises TokequivError only before the first audit, or when the survey's own reports cannot be written."""
+    """Raises TokequivError only before the first audit, or when the matrix cannot be written."""
     models = read_models(options.file)
     run = _Run(options.shard.share_of(models) if options.shard else models, options, progress)
     if options.report_dir:
