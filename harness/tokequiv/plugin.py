@@ -72,6 +72,6 @@ def pytest_configure(config: pytest.Config) -> None:
         config.pluginmanager.register(AuditSession(config, options), "tokequiv-audit")
 
 
-def pytest_pycollect_makemodule(module_path: Path, parent: pytest.Collector) -> None:
-    if module_path.parent in _CASES and parent.config.option.tokequiv_model is None:
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    if config.option.tokequiv_model is None and any(item.path.parent in _CASES for item in items):
         raise pytest.UsageError("The cases audit a tokenizer. Name one: pytest --model=demo")

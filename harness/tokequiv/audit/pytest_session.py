@@ -1,6 +1,7 @@
 """An audit inside the user's own pytest session: `pytest --model=...`."""
 
-from typing import Any, NoReturn
+import contextlib
+from typing import Any
 
 import pytest
 
@@ -19,6 +20,7 @@ class AuditSession(CaseRunner):
     def __init__(self, config: pytest.Config, options: AuditOptions) -> None:
         super().__init__(Audit(options))
         self._report: Report | None = None
+        self._interrupted = False
         config.add_cleanup(lambda: self.audit.close(gently=False))
         cases = case_files()
         if config.args_source is not pytest.Config.ArgsSource.ARGS:
@@ -38,33 +40,34 @@ class AuditSession(CaseRunner):
                 self.audit.load()
         except TokequivError as error:
             self.audit.errors.append(str(error))
-        except KeyboardInterrupt:
-            self._end_early(self._broken_off())
-        if not self.audit.comparisons:
-            self._end_early(conclude(self.audit))
+        except KeyboardInterrupt:  # pytest would end here without finishing the session
+            self._interrupted = True
 
-    def _end_early(self, report: Report) -> NoReturn:
-        pytest.exit(plain("\n".join(report.errors)), EXIT_STATUS["incomplete"])
+    @property
+    def _ready(self) -> bool:
+        return bool(self.audit.comparisons) and not self._interrupted
 
-    def _broken_off(self) -> Report:
-        self.audit.close(gently=False)
-        return conclude(self.audit, interrupted=True)
+    def pytest_report_header(self) -> str | None:
+        return header(self.audit) if self._ready else None
 
-    def pytest_report_header(self) -> str:
-        return header(self.audit)
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection(self) -> bool | None:
+        """With nothing to compare, nothing is collected, and the summary says why."""
+        return None if self._ready else True
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
-        if session.config.option.collectonly or not self.audit.comparisons:
+        if session.config.option.collectonly and self._ready:
             return
-        interrupted = exitstatus == pytest.ExitCode.INTERRUPTED
-        try:
-            self._report = self._broken_off() if interrupted else conclude(self.audit)
-        except KeyboardInterrupt:
-            self._report = self._broken_off()
-        self.audit.close(gently=True)
+        if not self._interrupted and exitstatus != pytest.ExitCode.INTERRUPTED:
+            with contextlib.suppress(KeyboardInterrupt):
+                self._report = conclude(self.audit)
+        self.audit.close(gently=self._report is not None)
+        self._report = self._report or conclude(self.audit, interrupted=True)
         session.exitstatus = EXIT_STATUS[self._report.verdict] or exitstatus
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        if self._report:
+        if report := self._report:
             terminalreporter.section("tokequiv")
-            terminalreporter.write_line(render_summary(self._report))
+            terminalreporter.write_line(
+                render_summary(report) if report.checks else plain("\n".join(report.errors))
+            )

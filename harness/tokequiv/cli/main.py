@@ -39,7 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # as after `| head`; Python would try to flush once more on its way out
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except Exception:  # Python's own status would be 1, which says that the tokenizers differ
-        print_error(f"tokequiv itself failed; please report it:\n{traceback.format_exc()}")
+        print_error(f"this is a fault of its own; please report it:\n{traceback.format_exc()}")
     finally:
         signal.signal(signal.SIGTERM, on_sigterm)
     return _INCOMPLETE

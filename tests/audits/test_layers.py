@@ -1,0 +1,92 @@
+"""What the package imports: layers only from those before them, and libraries only if declared."""
+
+import ast
+import re
+import sys
+import tomllib
+from functools import cache
+from importlib.metadata import packages_distributions
+from importlib.util import resolve_name
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from auditing import ROOT
+
+LAYERS = [
+    {"errors"},
+    {"formats"},
+    {"adapters"},
+    {"inputs"},
+    {"strategies", "compare"},
+    {"explain"},
+    {"report"},
+    {"audit"},
+    {"survey", "api"},
+    {"plugin", "cli", "__init__"},
+    {"__main__"},
+]
+RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names}
+PACKAGE = ROOT / "harness" / "tokequiv"
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+
+
+def imports(source, package):
+    """Every dotted name that the source imports, also inside functions."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+
+
+@cache
+def modules():
+    """By file: its layer, and what it imports."""
+    found = {}
+    for path in PACKAGE.rglob("*.py"):
+        parts = path.relative_to(PACKAGE).with_suffix("").parts
+        found[path] = parts[0], list(imports(path.read_bytes(), ".".join(("tokequiv", *parts[:-1]))))
+    return found
+
+
+def against_the_flow(layer, names):
+    ours = [name.split(".")[1] for name in names if name.startswith("tokequiv.")]
+    return [each for each in ours if each not in (layer, "__version__") and RANK.get(each, 99) > RANK[layer]]
+
+
+def test_layers_import_one_way():
+    assert {layer for layer, _ in modules().values()} <= RANK.keys()
+    assert {path: wrong for path, both in modules().items() if (wrong := against_the_flow(*both))} == {}
+
+
+def test_an_import_against_the_flow_is_seen():
+    source = (
+        "from tokequiv.formats import files\nfrom tokequiv import report\ndef f(): from ..cli import main"
+    )
+    assert against_the_flow("compare", imports(source, "tokequiv.compare")) == ["report", "cli"]
+
+
+def names_of(requirements):
+    return {canonicalize_name(Requirement(each).name) for each in requirements}
+
+
+def test_the_declared_dependencies_are_those_imported():
+    libraries = {name.partition(".")[0] for _, names in modules().values() for name in names}
+    providers = packages_distributions() | {"google": ["protobuf"], "llama_cpp": ["llama-cpp-python"]}
+    imported = {
+        canonicalize_name(providers.get(name, [name])[0])
+        for name in libraries - sys.stdlib_module_names - {"tokequiv"}
+    }
+    required = names_of(PROJECT["dependencies"])
+    optional = names_of(each for extra in PROJECT["optional-dependencies"].values() for each in extra)
+    assert imported - optional == required
+
+
+def test_the_pinned_versions_meet_the_declared_ones():
+    pins = "".join(path.read_text() for path in ROOT.glob("requirements-*.txt"))
+    pinned = dict(re.findall(r"(?m)^([\w-]+)==(\S+)", pins))
+    for group in (PROJECT["dependencies"], *PROJECT["optional-dependencies"].values()):
+        for requirement in map(Requirement, group):
+            assert pinned[canonicalize_name(requirement.name)] in requirement.specifier
