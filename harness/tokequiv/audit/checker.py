@@ -35,7 +35,11 @@ class Checker:
     def comparisons(self) -> list[Comparison]:
         """The candidates that still run."""
         chosen = [self._only] if self._only else self.audit.comparisons.values()
-        return [comparison for comparison in chosen if not (comparison.stopped or comparison.left_out_of(self.name))]
+        return [
+            comparison
+            for comparison in chosen
+            if not (comparison.stopped or comparison.left_out_of(self.name))
+        ]
 
     def encodes_alike(
         self, texts: Iterable[str], *, add_special: Choice = False, parse_special: Choice = True

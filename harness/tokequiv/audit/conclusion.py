@@ -146,7 +146,9 @@ def _report(audit: Audit, findings: list[Finding]) -> Report:
     failing = ("new", "tolerated") if options.strict else ("new",)
     differ = any(each.status in failing for each in findings) or (options.strict and bool(stale))
     verdict: Verdict = "differ" if differ else "incomplete" if errors else "agree"
-    coverage = audit.plan.coverage() if any(not each.pair.recorded for each in audit.comparisons.values()) else {}
+    coverage = (
+        audit.plan.coverage() if any(not each.pair.recorded for each in audit.comparisons.values()) else {}
+    )
     return redacted(
         Report(
             verdict=verdict,

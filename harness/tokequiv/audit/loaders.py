@@ -97,9 +97,10 @@ def _try_spellings(audit: "Audit", comparison: Comparison, texts: list[str]) -> 
             _add_cause(
                 audit, comparison, name, f"{fault[0]} a tokenizer.json {SPELLINGS[name].what}", fault[1]
             )
+    tried = {REWRITTEN, *faults, *(SPELLINGS[name].opposite for name in faults)}  # the file's own too
     for entry in audit.entries_for(comparison):
-        if (name := entry.witness.get("spelling", "")) in faults:
-            audit.replayed(entry, bool(faults[name]))
+        if (name := entry.witness.get("spelling", "")) in tried:
+            audit.replayed(entry, bool(faults.get(name)))
 
 
 def _fault(
