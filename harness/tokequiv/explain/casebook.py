@@ -36,6 +36,9 @@ class Lead:
     left: Outcome
     causes: list[Cause] = field(default_factory=list)
     patches_tried: int = -1
+    predicted: Any = None
+    """The reference's answer to what is left, with the patches tried so far."""
+    altered_by: list[Cause] = field(default_factory=list)
     guessed: bool = False
     """It was only counted, under the cause most like it."""
 
@@ -152,14 +155,20 @@ class Casebook:
                 lead.causes += [] if owner in lead.causes else [owner]
                 settled.add(lead)
             elif lead.left.kind == "mismatch":
+                if lead.patches_tried < 0:
+                    lead.predicted, lead.altered_by = lead.left.expected, []
                 trying.append(lead)
         for count, patch in enumerate(patches, 1):
             batch = [lead for lead in trying if lead.patches_tried < count and lead not in settled]
             if batch and batch[0].left.question.op in patch.ops:
-                explained = self.theory.explained([lead.left for lead in batch], patches[:count])
-                for lead in (lead for lead, done in zip(batch, explained, strict=True) if done):
-                    lead.causes.append(self._by_patch[patch])
-                    settled.add(lead)
+                patched = self.theory.applied([lead.left for lead in batch], patches[:count])
+                for lead, outcome in zip(batch, patched, strict=True):
+                    if outcome.expected != lead.predicted:
+                        lead.predicted = outcome.expected
+                        lead.altered_by.append(self._by_patch[patch])
+                    if self.theory.is_right(outcome):
+                        lead.causes += [each for each in lead.altered_by if each not in lead.causes]
+                        settled.add(lead)
         for lead in trying:
             lead.patches_tried = len(patches)
         return [lead for lead in leads if lead not in settled]

@@ -58,9 +58,9 @@ class Theory:
 
     def explained(self, outcomes: Sequence[Outcome], patches: Sequence[Patch] | None = None) -> list[bool]:
         """Whether the patched reference gives the candidate's whole answer, tolerated rules aside."""
-        return [self._is_right(each) for each in self.applied(outcomes, patches)]
+        return [self.is_right(each) for each in self.applied(outcomes, patches)]
 
-    def _is_right(self, patched: Outcome) -> bool:
+    def is_right(self, patched: Outcome) -> bool:
         if patched.expected == patched.actual:
             return True
         return patched.expected is not None and (
@@ -155,13 +155,13 @@ class Theory:
         if fitting[0].rule:
             cases = controls(question, recent_stand_ins(witness.input))
         before = self.applied(cases)
-        was_right = [self._is_right(each) for each in before]
+        was_right = [self.is_right(each) for each in before]
         scores: dict[Patch, int] = {}
         for patch in fitting:
             after = self.applied(cases, [*self.patches, patch])
             # By whether each input that the patch changes was right before, and is now.
             changes = Counter(
-                (was, self._is_right(new))
+                (was, self.is_right(new))
                 for old, new, was in zip(before, after, was_right, strict=True)
                 if new.expected != old.expected
             )
