@@ -84,9 +84,13 @@ class TokenizersEngine(Engine):
         return super().serving()
 
     def chat(self, conversations: Sequence[Conversation]) -> list[Any]:
-        texts = self._renderer.render(conversations)
+        texts = self.chat_text(conversations)
         ids = iter(self.encode_chat([text for text in texts if isinstance(text, str)]))
         return [text if isinstance(text, Failure) else next(ids) for text in texts]
+
+    def chat_text(self, conversations: Sequence[Conversation]) -> list[Any]:
+        """Before it is encoded, to tell a fault of the template from one of encoding."""
+        return self._renderer.render(conversations)
 
     def encode_chat(self, texts: Sequence[str]) -> list[Any]:
         """Rendered conversations as ids. In transformers, a template writes all its own special tokens."""

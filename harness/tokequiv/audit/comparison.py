@@ -59,7 +59,7 @@ class Comparison:
         source = self.pair.candidate.source
         if check == LOADING and not engine_class(source.engine).loads_reference(source):
             return "it is no program with {model}"
-        if check == IDENTITY or self.pair.recorded == (check == REPLAY):
+        if check in (IDENTITY, "stop_tokens") or self.pair.recorded == (check == REPLAY):
             return None
         return f"vectors are compared in {REPLAY}" if self.pair.recorded else "neither side is golden vectors"
 

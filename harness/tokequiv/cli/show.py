@@ -17,6 +17,8 @@ from tokequiv.compare.question import Outcome, Question, input_of, question_for
 from tokequiv.compare.side import Side
 from tokequiv.compare.tolerance import tolerated_by
 from tokequiv.errors import EngineMissingError, TokequivError
+from tokequiv.explain.serving import replay
+from tokequiv.explain.serving.answers import Answers
 from tokequiv.explain.write_up import pieces_of
 from tokequiv.formats.files import parse_json
 from tokequiv.formats.limits import MAX_TOKENS
@@ -63,6 +65,10 @@ def run(arguments: argparse.Namespace) -> int:
         raise TokequivError(
             'The input is not valid text or a witness such as {"text": "a"} or {"ids": [1]}.'
         ) from None
+    try:
+        item = replay.checked(op, item)
+    except ValueError as error:
+        raise TokequivError(f"--json: {error}.") from None
     item = item * arguments.repeat if op in ("encode", "decode") else item
     options = options_from(arguments, arguments.sources)
     with showing_progress():
@@ -98,12 +104,26 @@ def _brief(value: Any) -> str:
     return text if len(text) <= 4 * _SHOWN else f"{text[:_SHOWN]} ... {text[-_SHOWN:]} ({len(value):,} long)"
 
 
+def _serving_verdict(asked: Sequence[Answers], question: Question, item: Any) -> int:
+    found = {each.side.id: replay.differences(asked[0], each, question, item) for each in asked[1:]}
+    for name, sentences in found.items():
+        for sentence in sentences or ():
+            print(plain(f"{name} differs: {sentence}"))
+    if any(found.values()):
+        return EXIT_STATUS["differ"]
+    if all(sentences is None for sentences in found.values()):
+        return EXIT_STATUS["incomplete"]
+    print("agree")
+    return EXIT_STATUS["agree"]
+
+
 def _show(reference: Side, pairs: list[Pair], question: Question, item: Any) -> int:
     print(f"{question.op} {_brief(item)}", *(f"{name}={value}" for name, value in question.settings))
     if isinstance(item, str) and (names := named(item)):
         print("  " + ", ".join(names))
     sides = [reference, *(pair.candidate for pair in pairs)]
-    answers = [side.ask(question, [item])[0] for side in sides]
+    asked = list(map(Answers, sides))
+    answers = [replay.answer_of(each, question, item) for each in asked]
     for side, answer in zip(sides, answers, strict=True):
         label = plain(f"{side.id} {side.runner.version}".strip())
         if isinstance(answer, NoAnswer):
@@ -112,9 +132,14 @@ def _show(reference: Side, pairs: list[Pair], question: Question, item: Any) -> 
             print(plain(f"{label}: {answer.kind}: {answer.message}"))
         else:
             print(f"{label}: {_brief(answer)}")
+            if question.op == "stream":
+                whole = side.ask(question_for("decode", question.options), [item[0] + item[1]])[0]
+                print(f"    prompt and ids decoded at once {_brief(whole)}" * isinstance(whole, str))
             ids = item if question.op == "decode" else answer
             if pieces := pieces_of(side.description or reference.description, ids)[0]:
                 print(f"    pieces {_brief(list(pieces))}")
+    if pairs and question.op in replay.JUDGES and (question.op == "stop" or not pairs[0].recorded):
+        return _serving_verdict(asked, question, item)
     outcomes = [
         (pair, Outcome(question, item, answers[0], actual))
         for pair, actual in zip(pairs, answers[1:], strict=True)

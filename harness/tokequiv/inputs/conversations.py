@@ -137,3 +137,22 @@ def conversations(draw: st.DrawFn) -> Conversation:
     if not answered:
         messages.pop()
     return _conversation(messages, *tools, prompt=draw(st.booleans()))
+
+
+def one_text_conversations() -> list[Conversation]:
+    """Each kind of text in each place where free text stands, with all else plain."""
+    ask = _say("user", "Hi")
+    found = []
+    for text in (" Hi ", "", "Grüße", _MARKUP, "One\r\n\tTwo", _THOUGHT + "Hi", "\u3000Hi\xa0"):
+        call, result = _tool_use([(_SEARCH, text)])
+        calling = deepcopy(call)
+        calling["tool_calls"][0]["function"]["arguments"] = {"query": text}
+        found += [
+            _conversation([_say("system", text), ask], prompt=False),
+            _conversation(_turns(text, "Hi", text), prompt=False),
+            _conversation(_turns("Hi", text, "Hi", text), prompt=False),
+            _conversation([ask], _tool("now", text), prompt=False),
+            _conversation([ask, calling], _SEARCH, prompt=False),
+            _conversation([ask, call, result], _SEARCH, prompt=False),
+        ]
+    return found

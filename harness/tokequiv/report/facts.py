@@ -177,9 +177,11 @@ def answer(finding: Finding, mine: Any, theirs: Any) -> str:
 
 
 def answer_rows(finding: Finding, report: Report) -> Iterator[Row]:
+    own_decode = finding.op == "stream" and isinstance(finding.expected, str)
+    expecting = "at once" if own_decode else reference_id(report)
     focus = first_difference(finding.expected_pieces, finding.actual_pieces)
     for label, mine, theirs, pieces in (
-        (reference_id(report), finding.expected, finding.actual, finding.expected_pieces),
+        (expecting, finding.expected, finding.actual, finding.expected_pieces),
         (one_line(finding.candidate), finding.actual, finding.expected, finding.actual_pieces),
     ):
         yield label, answer(finding, mine, theirs)

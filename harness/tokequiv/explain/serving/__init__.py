@@ -1,0 +1,1 @@
+"""Differences in what a served model sees: stop tokens, chats, streams and pairs."""

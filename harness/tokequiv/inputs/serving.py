@@ -1,0 +1,76 @@
+"""Inputs for the serving checks. Streams and pairs do not vary with the seed."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from tokequiv.adapters.base import Conversation
+from tokequiv.formats.surface import surfaces
+from tokequiv.inputs.conversations import basic_conversations, conversations, one_text_conversations
+from tokequiv.inputs.corpora import shipped
+from tokequiv.inputs.plan import Plan
+from tokequiv.inputs.sampling import sample
+
+Stream = tuple[tuple[int, ...], tuple[int, ...]]
+
+_SHORT_TEXTS = (
+    *(
+        "a b",
+        "Hello world, it 's here . Do n't !",
+        " a  b   c ",
+        "a\n b\n\n  c\td\r\n e\n",
+        "unbelievably so",
+    ),
+    *(
+        "é ü",
+        "a 🦊 b",
+        "🦊🦊",
+        "a\n🦊\n𠮷 b",
+        "你好， 世界 a",
+        "龘靐 齉",
+        "한국어 말",
+        "नमस्ते ก็",
+        "👩‍👩‍👧 🇯🇵.",
+    ),
+)
+_EXCERPT = 80
+_LONGEST_TOKENS = 3
+_SPECIALS = 3
+
+
+def chats(plan: Plan) -> list[Conversation]:
+    drawn = sample(conversations(), plan.budget.examples, plan.seed)
+    return [*basic_conversations(), *one_text_conversations(), *drawn]
+
+
+def texts_to_cut(plan: Plan) -> list[str]:
+    """Short texts, for a prompt that ends after each of their ids."""
+    specials = (
+        [token.content for token in plan.description.added if token.special] if plan.description else []
+    )
+    return [*_SHORT_TEXTS, *(f"a {special} b{special}c" for special in specials[:_SPECIALS])]
+
+
+def texts_to_stream(plan: Plan) -> list[str]:
+    """Each language, one long text, and the longest tokens, which overrun small buffers."""
+    prose = shipped("prose")
+    by_language = {entry.language: entry.text for entry in prose}
+    texts = [text[:_EXCERPT] for text in by_language.values()] + [prose[0].text * 4]
+    if plan.profile == "full":
+        texts += [entry.text for entry in prose + shipped("code") + shipped("chat")]
+    if plan.description:
+        longest = sorted(surfaces(plan.description), key=len)[-_LONGEST_TOKENS:]
+        texts += [f"a{each.decode(errors='ignore')} b" for each in longest]
+    return texts
+
+
+def cut_everywhere(id_lists: Iterable[Sequence[int]]) -> Iterator[Stream]:
+    for ids in id_lists:
+        yield from ((tuple(ids[:cut]), tuple(ids[cut:])) for cut in range(len(ids)))
+
+
+def pairs() -> list[tuple[str, str]]:
+    long = "many words in a row " * 150  # past the usual limit of 512 tokens
+    return [
+        *(("a", "b"), ("a", ""), ("", "b"), ("", ""), ("a", "a"), (" a ", " b "), ("a\n", "\nb"), ("a", " ")),
+        *(("What is a tide?", "The rise and fall of the sea."), ("Grüße 你好", "Привет 🙂"), ("1", "2")),
+        *((long, "b"), ("a", long)),
+    ]
