@@ -1,0 +1,47 @@
+"""What the benchmarks share: the real tokenizers, and a command's time and memory."""
+
+import contextlib
+import importlib
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
+real: Any = importlib.import_module("real")
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    cpu_seconds: float
+    peak_bytes: int
+    """The sum of the largest resident sizes seen of the command and of each process under it."""
+
+
+def cost_of(command: Sequence[object], statuses: Sequence[int] = (0,), cwd: Path | None = None) -> Cost:
+    peaks: dict[int, int] = {}
+    cpu: dict[int, float] = {}
+    began = time.monotonic()
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with psutil.Popen(list(map(str, command)), cwd=cwd, **quiet) as running:
+        while True:
+            with contextlib.suppress(psutil.Error):
+                for process in (running, *running.children(recursive=True)):
+                    peaks[process.pid] = max(peaks.get(process.pid, 0), process.memory_info().rss)
+                    cpu[process.pid] = sum(process.cpu_times()[:2])
+            with contextlib.suppress(psutil.TimeoutExpired):
+                status = running.wait(0.2)
+                break
+    if status not in statuses:
+        sys.exit(f"{' '.join(map(str, command))} ended with status {status}.")
+    return Cost(time.monotonic() - began, sum(cpu.values()), sum(peaks.values()))
+
+
+def cost_of_check(*arguments: object, status: int = 0) -> Cost:
+    return cost_of([sys.executable, "-m", "tokequiv", "check", *arguments], (status,))
