@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from tokequiv.formats.description import Description
 
-_LOOKS_SPECIAL = r"<[^<>\s]+>|\[[^\[\]\s]+\]"
+LOOKS_SPECIAL = r"<[^<>\s]+>|\[[^\[\]\s]+\]"
 
 
 class Specials:
@@ -14,7 +14,7 @@ class Specials:
         self._ids = frozenset(ids) if descriptions else None
         pattern = "|".join(map(re.escape, sorted(contents))) or "(?!)"
         # Any case, since a normalizer may turn "[mask]" into a special token.
-        self._pattern = re.compile(pattern if descriptions else _LOOKS_SPECIAL, re.IGNORECASE)
+        self._pattern = re.compile(pattern if descriptions else LOOKS_SPECIAL, re.IGNORECASE)
 
     def absent_from(self, item: str | Sequence[int]) -> bool:
         if isinstance(item, str):

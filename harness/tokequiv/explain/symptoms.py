@@ -9,6 +9,7 @@ from typing import Any
 
 from tokequiv.adapters.base import Failure
 from tokequiv.compare.question import Outcome, decoding, encoding, parting
+from tokequiv.compare.specials import LOOKS_SPECIAL
 from tokequiv.errors import TokequivError
 from tokequiv.explain.cause import Symptom
 from tokequiv.explain.theory import Theory
@@ -130,6 +131,8 @@ class Reader:
             return Symptom("added", "added-tokens", "An added token is matched by only one of the two sides.")
         if added_ids.intersection(expected):
             return Symptom("beside", "added-tokens", "The text beside an added token is treated differently.")
+        if len(actual) == 1 < len(expected) and re.fullmatch(LOOKS_SPECIAL, text):
+            return Symptom("added", "added-tokens", "Only the candidate matches this text as an added token.")
         if any(index >= len(description.pieces) for index in theirs):
             return Symptom("added", "added-tokens", "The candidate gives an id that the reference lacks.")
         return None
@@ -304,6 +307,8 @@ class Reader:
         if len(ids) >= LONG:
             return Symptom("decode:long", "decoder", "The two sides decode a long list of ids differently.")
         if len(ids) == 1 and len(expected) == len(actual) == 1 and "\ufffd" not in expected + actual:
+            return _VOCABULARY
+        if len(ids) == 1 and not actual and expected.strip("#").isalnum():
             return _VOCABULARY
         if "".join(expected.split()) == "".join(actual.split()):
             return Symptom("decode:spaces", "decoder", "The decoded texts differ in whitespace.")
