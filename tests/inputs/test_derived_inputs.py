@@ -3,11 +3,14 @@
 import os
 import subprocess
 import sys
+from collections import Counter
 from dataclasses import replace
 from functools import cache
 from itertools import islice, product
+from math import inf, nan
 from random import Random
 
+import numpy as np
 import pytest
 
 import real
@@ -16,8 +19,11 @@ from tokequiv.formats.description import AddedToken, Description
 from tokequiv.formats.surface import BYTE_ALPHABET
 from tokequiv.formats.tokenizer_json import read_tokenizer_json
 from tokequiv.inputs import added_tokens, classes, code_points, decoding, edges, merges, vocabulary
+from tokequiv.inputs.merge_table import MergeTable
 from tokequiv.inputs.packing import all_sequences, pack
 from tokequiv.inputs.patterns import named_by
+from tokequiv.inputs.piece_splits import PieceSplits
+from tokequiv.inputs.pipeline import pipeline_of
 from tokequiv.inputs.plan import Plan
 
 FROM_VOCABULARY = [
@@ -174,6 +180,43 @@ def test_rivals_catch_a_slightly_changed_score(piece, change):
     assert encode(t5, texts) != encode(replace(t5, scores=scores), texts)
 
 
+def test_live_merges_are_those_that_end_their_tokens():
+    pipeline = pipeline_of(small("mistral"))
+    last = set()
+    for result, ways in Counter(pipeline.merge_results).items():
+        applied = pipeline.merge(symbols := list(result))
+        if ways == 1 or len(symbols) == 1:
+            last.add(applied[-1] if ways > 1 else pipeline.merge_results.index(result))
+    assert MergeTable(pipeline).live.tolist() == sorted(last)
+    assert len(last) < len(pipeline.merge_results)
+
+
+def test_best_splits_score_as_the_real_model_does():
+    t5, rng = small("t5"), Random(0)
+    scores = dict(zip(t5.tokens[3:], t5.scores[3:], strict=True))
+    pieces, model = list(scores), build_tokenizer(t5, "a test").model
+    splits = PieceSplits(pieces, np.array(list(scores.values())), len(pieces))
+    spelled = [at for at, piece in enumerate(pieces) if len(piece) > 1 and set(piece) <= scores.keys()]
+    first, second = (np.array(rng.choices(spelled, k=500)) for _ in range(2))
+    texts = [pieces[left] + pieces[right][1:] for left, right in zip(first, second, strict=True)]
+    expected = [sum(scores[token.value] for token in model.tokenize(text)) for text in texts]
+    assert splits.best(first, splits.starts[second] + 1).tolist() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("pairs", "pattern", "text"),
+    [
+        ([("'", "x"), ("x", "y"), ("'", "l"), ("l", "l")], "'ll|[a-z]+|.", "'ll"),
+        ([("(", "B"), ("(", "a"), (".", "(")], "[.(]+[A-Z]*|.", ".(B"),
+        ([("1", "2"), ("12", "3"), ("3", "4"), ("4", "5")], "[0-9]{1,3}|.", "345"),
+    ],
+)
+def test_a_contest_that_is_cut_in_two_hides_none_that_is_not(pairs, pattern, text):
+    tokens = [*BYTE_ALPHABET, *map("".join, pairs)]
+    description = Description("BPE", tokens, pairs, pre_tokenizer=splitting(pattern))
+    assert any(text in each for each in merges.rival_segmentations(Plan(description, "default", 0)))
+
+
 @pytest.mark.parametrize("flag", ["lstrip", "rstrip", "single_word", "normalized"])
 def test_a_flipped_flag_is_caught_on_any_of_many_added_tokens(flag):
     gpt2 = replace(small("gpt2"), normalizer=[{"type": "Lowercase"}])
@@ -299,6 +342,17 @@ ODD = {
         (),
         {"end_of_word_suffix": "</w>"},
     ),
+    "one merge, of unlisted symbols": Description("BPE", ["a"], [("b", "c")]),
+    "word starts": Description(
+        "BPE",
+        ["a", "##a", "aa", "##aa"],
+        [("a", "##a"), ("##a", "##a")],
+        (),
+        {"continuing_subword_prefix": "##"},
+    ),
+    "no pieces": Description("Unigram", ()),
+    "letters": Description("Unigram", ["a", None, "\0"], scores=[-1, 0, -1]),
+    "wild scores": Description("Unigram", ["a", "aa", "ab", "ba", "aa"], scores=[-inf, nan, -1e300, inf, 0]),
     "words": Description("WordLevel", ["?", "cat"], pre_tokenizer=[{"type": "Whitespace"}]),
     "unknown stage": Description("Unigram", ["a", "aa"], scores=[-1, -3], normalizer=[{"type": "Novel"}]),
 }
@@ -312,6 +366,16 @@ def test_any_description_gives_valid_inputs(name):
         assert "".join(generator(plan)).encode() or generator in FROM_VOCABULARY
     for generator in OF_IDS:
         assert all(description.pieces[index] is not None for ids in generator(plan) for index in ids)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ODD)
+def test_any_description_gives_valid_contests(name):
+    description = ODD[name]
+    texts = list(merges.rival_segmentations(Plan(description, "full", 0)))
+    for piece in [*islice(description.ids, 8), "absent"]:
+        texts += merges.texts_contesting(description, piece, 5)
+    assert all(text.encode() for text in texts)
 
 
 def test_inputs_depend_on_the_seed_alone():

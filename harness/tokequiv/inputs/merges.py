@@ -2,13 +2,10 @@
 
 from collections.abc import Iterator
 from itertools import chain, islice
-from operator import itemgetter
 
 from tokequiv.formats.description import Description
 from tokequiv.inputs.pipeline import pipeline_of
 from tokequiv.inputs.plan import Plan
-from tokequiv.inputs.rival_merges import rival_merges_of
-from tokequiv.inputs.rival_pieces import rival_pieces_of
 from tokequiv.inputs.vocabulary import texts_showing
 
 
@@ -42,35 +39,50 @@ def every_merge(plan: Plan) -> Iterator[str]:
 
 
 def rival_segmentations(plan: Plan) -> Iterator[str]:
-    """Texts with two ways to split them, the closest contests first."""
+    """Texts with two ways to split them: the commonest tokens first, and of those the closest contests."""
     if not (description := plan.description):
         return
-    pipeline, depth = pipeline_of(description), plan.budget.rivals
-    one_in = plan.budget.one_in
+    depth, one_in = plan.budget.rivals, plan.budget.one_in
     if description.model == "Unigram":
-        pieces = rival_pieces_of(description, one_in)
-        contests = [each for piece in pieces.pieces for each in pieces.contests(piece, depth)]
+        from tokequiv.inputs.rival_pieces import rival_pieces_of  # loads numpy
+
+        contests = rival_pieces_of(description, one_in).every_contest(depth)
     elif description.merges:
-        merges, widest_gap = rival_merges_of(description), len(description.merges) // one_in**2 + 1
-        contests = [each for rank in merges.live for each in merges.contests(rank, depth, widest_gap)]
+        from tokequiv.inputs.rival_merges import rival_merges_of
+
+        contests = rival_merges_of(description).every_contest(depth, len(description.merges) // one_in**2 + 1)
     else:
         return
-    contests.sort(key=itemgetter(0))
-    packable = {text: plain for _, text, plain in contests}
-    del contests
-    yield from pipeline.packed(text for text, plain in packable.items() if plain)
-    yield from (text for text, plain in packable.items() if not plain)
+    seen: set[str] = set()
+    unpackable: list[str] = []
+
+    def words() -> Iterator[str]:
+        for _, text, plain in contests:
+            if text not in seen:
+                seen.add(text)
+                if plain:
+                    yield text
+                else:
+                    unpackable.append(text)
+
+    for text in pipeline_of(description).packed(words()):
+        yield text
+        yield from unpackable
+        unpackable.clear()
+    yield from unpackable
 
 
 def texts_contesting(description: Description, piece: str, limit: int) -> list[str]:
     """Texts in which a change of the piece's score, or of the rank of a merge that makes it, shows."""
     contests = []
     if description.model == "Unigram":
-        pieces = rival_pieces_of(description, 1)
-        contests = [*pieces.contests(piece, limit), *pieces.contests_within_others(piece, limit)]
+        from tokequiv.inputs.rival_pieces import rival_pieces_of
+
+        contests = rival_pieces_of(description, 1).contests_of(piece, max(1, limit))
     elif description.merges:
-        merges, any_gap = rival_merges_of(description), len(description.merges)
-        contests = [each for rank in merges.making(piece) for each in merges.contests(rank, limit, any_gap)]
+        from tokequiv.inputs.rival_merges import rival_merges_of
+
+        contests = rival_merges_of(description).contests_of(piece, limit)
     joint = pipeline_of(description).joint
     texts = (joint + text if plain else text for _, text, plain in sorted(contests))
     own = texts_showing(description, piece)

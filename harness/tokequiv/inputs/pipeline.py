@@ -5,7 +5,8 @@ import string
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
-from itertools import islice, pairwise
+from itertools import islice, pairwise, starmap
+from operator import add
 from typing import Any
 
 from tokequiv.adapters.hf import build_tokenizer
@@ -119,7 +120,13 @@ class Pipeline:
 
     @cached_property
     def merge_results(self) -> list[str]:
-        return [left + right.removeprefix(self.prefix) for left, right in self.description.merges]
+        return list(self.results_of_merges())
+
+    def results_of_merges(self) -> Iterator[str]:
+        merges, prefix = self.description.merges, self.prefix
+        return (
+            (left + right.removeprefix(prefix) for left, right in merges) if prefix else starmap(add, merges)
+        )
 
     def symbols(self, word: str) -> list[str]:
         symbols = [*word[:1], *[self.prefix + char for char in word[1:]]] if self.prefix else list(word)
@@ -147,26 +154,18 @@ class Pipeline:
 
     def find(self, data: bytes, wanted: Callable[[str], bool], attempts: int) -> str | None:
         """A text around these bytes, one of whose words is wanted."""
-        return next(
-            (
-                text
-                for text in islice(self._around(data, attempts), attempts)
-                if any(map(wanted, self.words(text)))
-            ),
-            None,
-        )
+        for text in islice(self._around(data, attempts), attempts):
+            if any(map(wanted, self.words(text))):
+                return text
+        return None
 
     def _around(self, data: bytes, attempts: int) -> Iterator[str]:
         if (text := text_of(data)) is None:
             for count, (head, tail) in enumerate(completions(data, 3 * attempts)):
                 yield self.joint * (count % 2) + (head + data + tail).decode()
         else:
-            for before, after in (
-                (self.joint, ""),
-                ("", self.filler),
-                *_NEIGHBOURS,
-                (self.joint, self.filler),
-            ):
+            yield self.joint + text
+            for before, after in (("", self.filler), *_NEIGHBOURS, (self.joint, self.filler)):
                 yield before + text + after
 
     def showing(self, piece: str, *, merged: bool = False) -> str | None:
