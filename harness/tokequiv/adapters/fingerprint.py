@@ -73,7 +73,7 @@ def tree_digest(root: Path) -> str:
 
 def package_digests(name: str) -> list[str]:
     spec = find_spec(name)
-    places = (spec.submodule_search_locations or [spec.origin]) if spec else []
+    places = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
     return [tree_digest(Path(place)) for place in places if place]
 
 

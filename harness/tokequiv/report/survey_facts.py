@@ -33,7 +33,8 @@ def label(row: Row, cell: Cell) -> str:
 
 
 def shown_findings(row: Row) -> list[Brief]:
-    return [each for each in row.findings if each.status != "tolerated" or row.strict]
+    shown = (each for each in row.findings if each.status != "tolerated" or row.strict)
+    return sorted(shown, key=lambda each: (each.status != "new", each.candidate))
 
 
 def problems(row: Row) -> list[str]:

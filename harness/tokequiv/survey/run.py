@@ -1,5 +1,6 @@
 """A survey from start to end. It holds a row for each model; the reports go to disk as they come."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -41,6 +42,10 @@ class SurveyOptions:
 def run_survey(options: SurveyOptions, progress: Progress) -> Survey:
     """Raises TokequivError only before the first audit, or when the matrix cannot be written."""
     models = read_models(options.file)
+    if options.overrides.get("update_accepted") and not any("accept" in each.options for each in models):
+        raise TokequivError(
+            f"{options.file}: --update-accepted needs files to write. Set `accept` for a model."
+        )
     run = _Run(options.shard.share_of(models) if options.shard else models, options, progress)
     if options.report_dir:
         prepare_report_dir(options.report_dir)
@@ -68,7 +73,7 @@ class _Run:
             self._rows.get(index) or row_not_run(model, "It was not run.")
             for index, model in enumerate(self._models)
         ]
-        survey = survey_of(rows, self._options.shard and str(self._options.shard), errors)
+        survey = survey_of(rows, str(self._options.shard) if self._options.shard else None, errors)
         if self._options.report_dir:
             write_survey(survey, self._options.report_dir)
         return survey
@@ -77,6 +82,8 @@ class _Run:
         options = self._options
         for index, model in enumerate(self._models):
             settings = {**model.options, **options.overrides}
+            if "accept" not in settings:
+                settings.pop("update_accepted", None)
             keys = " ".join(filter(None, (model.cache_key, options.cache_key)))
             job = Job(replace(model, options=settings, cache_key=keys or None))
             try:
@@ -95,11 +102,9 @@ class _Run:
 
     def _prepared(self, job: Job) -> Job:
         audit = job.audit_options()
-        if audit.update_accepted and not audit.accept:
-            raise TokequivError(f"{self._options.file}: --update-accepted needs `accept` for this model.")
         if audit.accept and not audit.update_accepted:
             path = self._options.file.parent / audit.accept
-            if not path.exists():
+            if not os.path.exists(path):  # noqa: PTH110 (never raises)
                 raise TokequivError(
                     f"{path}: no such file. Check the path, or add --update-accepted to make it."
                 )
