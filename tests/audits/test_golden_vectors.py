@@ -6,10 +6,17 @@ import shutil
 
 import pytest
 
+import auditing
 import real
-from auditing import DEMO, ROOT, audit, cli, cli_here, demo_copy, lose_bos, new_findings, program
+from auditing import DEMO, ROOT, cli, cli_here, demo_copy, lose_bos, new_findings, program
 
 GOLDEN = ROOT.parent / "shared" / "golden"
+
+
+def audit(*sources, **options):
+    report = auditing.audit(*sources, **options)
+    assert report.errors == ()
+    return report
 
 
 @pytest.fixture(scope="module")
@@ -132,3 +139,22 @@ def test_llama_3s_vectors_are_small_and_catch_a_lost_ignore_merges(tmp_path):
         assert ("ignore_merges" in finding.cause, finding.confidence) == (True, "confirmed")
         assert len(finding.expected) == 1
         assert finding.count >= 588
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda config: config.pop("chat_template"),
+        lambda config: config.update(chat_template=config["chat_template"] + " "),
+        lambda config: config.update(chat_template="{{ bos_token }}" + config["chat_template"]),
+    ],
+)
+def test_a_serving_fault_is_one_finding_that_replays(vectors, tmp_path, capfd, change):
+    model = demo_copy(tmp_path)
+    config = json.loads((tmp_path / "tokenizer_config.json").read_bytes())
+    change(config)
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(config))
+    (finding,) = new_findings(audit(vectors, model))
+    assert finding.op == "chat"
+    assert cli_here(capfd, *finding.replay[1:]).returncode == 1

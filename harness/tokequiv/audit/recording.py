@@ -10,6 +10,7 @@ from typing import Any
 from tokequiv import __version__
 from tokequiv.adapters.base import Failure
 from tokequiv.adapters.runner import NoAnswer, is_fatal
+from tokequiv.adapters.table import entry_of
 from tokequiv.audit.options import AuditOptions
 from tokequiv.compare.question import Question, decoding, encoding, question_for
 from tokequiv.compare.side import Side
@@ -17,8 +18,8 @@ from tokequiv.errors import TokequivError
 from tokequiv.formats.description import Serving
 from tokequiv.formats.files import sha256_of
 from tokequiv.formats.vectors import LLAMA_CPP_OPTIONS, SEPARATOR, Row, Section, Vectors, size_of
+from tokequiv.inputs.conversations import basic_conversations
 from tokequiv.inputs.corpora import shipped, user_corpus
-from tokequiv.inputs.decoding import decoding_hazards
 from tokequiv.inputs.plan import Plan
 from tokequiv.inputs.recorded import Group, other_groups, text_groups, unmerged_tokens
 
@@ -40,10 +41,7 @@ class Recorder:
 
     def record(self) -> Vectors:
         side, options = self._side, self._options
-        hazards = [*decoding_hazards(self._plan), *(entry.text for entry in shipped("hazards"))]
-        answers = side.ask(encoding(), hazards)
-        encoded = [tuple(ids) for ids in answers if isinstance(ids, list)]
-        groups = chain(self._text_groups(), other_groups(self._plan, encoded))
+        groups = chain(self._text_groups(), other_groups(self._plan, self._ids_of, self._chat_texts()))
         sections = [section for group in groups for section in self._sections(group)]
         path = side.source.path if side.source.path and side.source.path.is_file() else None
         origin = {
@@ -82,6 +80,18 @@ class Recorder:
             by_language[entry.language or "other"].append(entry.text)
         for language, texts in by_language.items():
             yield Group("ordinary text", "encode", texts, _WHOLE, language=language)
+
+    def _ids_of(self, texts: list[str]) -> list[tuple[int, ...]]:
+        return [tuple(ids) for ids in self._side.ask(encoding(), texts) if isinstance(ids, list)]
+
+    def _chat_texts(self) -> list[str]:
+        side = self._side
+        if entry_of(side.source.engine).literal:
+            texts = side.ask(Question("chat_text"), basic_conversations())
+        else:
+            answers = side.ask(Question("chat"), basic_conversations())
+            texts = side.ask(decoding(), [tuple(ids) for ids in answers if isinstance(ids, list)])
+        return [text for text in texts if isinstance(text, str)]
 
     def _serving(self) -> Serving | None:
         try:

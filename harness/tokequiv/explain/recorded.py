@@ -8,12 +8,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 from typing import Any
 
 from tokequiv.compare.pair import Pair
-from tokequiv.compare.question import Outcome, decoding, parting
+from tokequiv.compare.question import Outcome, decoding, encoding, parting, question_for
 from tokequiv.compare.side import Side
 from tokequiv.compare.structure import digest
 from tokequiv.explain.casebook import Casebook, Lead
@@ -39,7 +39,8 @@ _SYMPTOMS = {
     "decode": ("decoder", "The two sides decode these ids to different text."),
     "stream": ("decoder", "The two sides stream these ids as different text."),
     "pair": ("post-processor", "The two sides give other ids or type ids for a pair of texts."),
-    "chat": ("unknown", "The two sides give other ids for a conversation."),
+    "doubled-bos": ("post-processor", "One side begins a chat with BOS twice."),
+    "chat": ("unknown", "The two sides render a conversation differently."),
 }
 
 
@@ -99,7 +100,8 @@ class RecordedTriage(Triage):
         return self.pair.reference, self.pair.candidate
 
     def absorb(self, outcomes: Sequence[Outcome]) -> list[Lead]:
-        leads = [Lead(each, each) for each in self._all_run(list(outcomes)) if each.differs]
+        differing = [each for each in self._all_run(list(outcomes)) if each.differs]
+        leads = [Lead(each, each) for each in differing if each.failure or not self._follows(each)]
         ordered = sorted(leads, key=lambda lead: len(lead.origin.input))
         open_leads = [lead for lead in self.casebook.settle(ordered) if not self._is_accepted(lead)]
         while open_leads:
@@ -123,6 +125,28 @@ class RecordedTriage(Triage):
             self.not_run += len(left) if self.gave_up else 0
             outcomes = [] if self.gave_up else self.pair.ask(outcomes[0].question, left)
         return done
+
+    def _follows(self, outcome: Outcome) -> bool:
+        """Whether it differs only in its chunks, or as a recorded encoding or decoding does."""
+        question, item, expected, actual = outcome
+        if question.op == "stream":
+            (whole,) = self.pair.ask(question_for("decode", question.options), [item[0] + item[1]])
+            return whole.differs or "".join(expected) == "".join(actual)
+        if question.op == "pair":
+            types = {tuple(each["type_ids"]) for each in (expected, actual) if each["type_ids"] is not None}
+            if expected["ids"] == actual["ids"]:
+                return len(types) < 2
+            return any(each.differs for each in self.pair.ask(encoding(add_special=True), item))
+        return question.op == "chat" and (expected, actual) in self._chats_encoded
+
+    @cached_property
+    def _chats_encoded(self) -> list[tuple[Any, Any]]:
+        """Both sides' ids for each recorded text that is a rendered conversation."""
+        sections = [each for side in self._sides if side.recording for each in side.recording.sections]
+        chats = {tuple(ids) for each in sections if each.op == "chat" for _, ids in each.rows}
+        rows = (row for each in sections if each.op == "encode" for row in each.rows)
+        texts = [text for text, ids in rows if tuple(ids) in chats]
+        return [(each.expected, each.actual) for each in self.pair.ask(encoding(), texts)]
 
     def _is_accepted(self, lead: Lead) -> bool:
         listed = _listed(lead.origin)
@@ -165,7 +189,7 @@ class RecordedTriage(Triage):
     def _names(self, outcomes: list[Outcome]) -> list[str]:
         """The key of _SYMPTOMS for each mismatch. All share one question."""
         if not outcomes or (question := outcomes[0].question).op not in BOTH:
-            return [each.question.op for each in outcomes]
+            return ["doubled-bos" if _doubles_bos(each) else each.question.op for each in outcomes]
         theory = self.casebook.theory
         outcomes = theory.residue(outcomes)
         if question.op == "decode":
@@ -196,6 +220,11 @@ class RecordedTriage(Triage):
                     "cut" if ours == theirs else "spaces" if _bare(ours) == _bare(theirs) else "text"
                 )
         return names
+
+
+def _doubles_bos(outcome: Outcome) -> bool:
+    question, _, expected, actual = outcome
+    return question.op == "chat" and (actual == expected[:1] + expected or expected == actual[:1] + actual)
 
 
 def _bare(text: str) -> str:

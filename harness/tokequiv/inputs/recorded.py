@@ -1,6 +1,6 @@
 """Which inputs golden vectors hold: a share of the file's bytes for each kind of fault."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, product
 from typing import Any
@@ -22,9 +22,11 @@ from tokequiv.inputs.corpora import shipped
 from tokequiv.inputs.pipeline import pipeline_of
 from tokequiv.inputs.plan import Plan
 from tokequiv.inputs.sampling import sample
+from tokequiv.inputs.serving import cut_everywhere, texts_to_cut
 from tokequiv.inputs.utf8 import text_of
 
-_PAIRED = ("", "a", " Hello, world. ", "Où est 東京?", "1\n2")
+_PAIRED = ("a", "", "a a", "the", "Hello", "Hello world")
+_ALL = 1e6
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Group:
     op: str
     inputs: Iterable[Any]
     kilobytes: float
-    """The most that its vectors take in the default profile. Those of all groups add up to under 4,900."""
+    """The most that its vectors take in the default profile. Those of all groups add up to about 4,800."""
     varied: tuple[str, ...] = ()
     """The options that are recorded at both values."""
     language: str | None = None
@@ -56,7 +58,7 @@ def text_groups(plan: Plan, unmerged: Iterable[int]) -> Iterator[Group]:
     """Short texts come first, since the shortest recorded input that differs is a finding's witness."""
     table = surfaces(plan.description) if plan.description else []
     both = ("add_special", "parse_special")
-    yield Group("the plainest texts", "encode", ["a", "", "a a", "the", "Hello", "Hello world"], 1e6, both)
+    yield Group("the plainest texts", "encode", _PAIRED, _ALL, both)
     words = filter(None, (text_of(table[index]) for index in unmerged))
     yield Group("a lost ignore_merges: tokens that no merge reaches", "encode", words, 100)
     yield Group("prefix spaces and trimming", "encode", edges.text_edges(plan), 160)
@@ -77,15 +79,21 @@ def text_groups(plan: Plan, unmerged: Iterable[int]) -> Iterator[Group]:
     yield Group("code and chat markup", "encode", markup, 60, both[1:])
 
 
-def other_groups(plan: Plan, encoded: list[tuple[int, ...]]) -> Iterator[Group]:
-    """`encoded` has the ids of some valid texts. Long texts go last, since they kill engines."""
+def other_groups(
+    plan: Plan, ids_of: Callable[[list[str]], list[tuple[int, ...]]], chat_texts: list[str]
+) -> Iterator[Group]:
+    """What streams and chats are made of is recorded too, to tell their own faults from the others."""
+    encoded = ids_of([*decoding.decoding_hazards(plan), *(entry.text for entry in shipped("hazards"))])
+    streamed = ids_of(texts_to_cut(plan))
     skip = ("skip_special",)
     yield Group("added tokens", "decode", chain([()], added_tokens.added_token_ids(plan)), 50, skip)
     yield Group("single ids", "decode", decoding.every_id(plan), 40)
     yield Group("characters that span tokens", "decode", decoding.split_characters(plan), 50)
     yield Group("clean-up of spaces", "decode", encoded, 60, skip)
-    streams = [(ids[:cut], ids[cut:]) for ids in encoded for cut in (0, len(ids) // 2) if ids]
-    yield Group("streaming", "stream", streams, 40)
-    yield Group("pairs", "pair", product(_PAIRED, repeat=2), 1e6)
-    yield Group("chat templates", "chat", basic_conversations(), 100)
+    yield Group("streamed ids, at once", "decode", streamed, _ALL)
+    yield Group("streaming", "stream", cut_everywhere(streamed), 30)
+    yield Group("pairs", "pair", product(_PAIRED, repeat=2), _ALL)
+    yield Group("rendered chats", "encode", chat_texts, _ALL)
+    yield Group("chat templates", "chat", basic_conversations(), _ALL)
+    # Last, since long texts kill engines.
     yield Group("limits on length", "encode", edges.long_texts(plan), 250)
