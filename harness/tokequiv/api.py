@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from tokequiv.adapters.base import Adapter, EngineSettings, Failure
+from tokequiv.adapters.base import Adapter, EngineSettings, Failure, Source
 from tokequiv.adapters.sources import resolve
 from tokequiv.adapters.table import describe, open_engine
 from tokequiv.compare.id_map import IdMap, infer_id_map
@@ -30,7 +30,7 @@ class _Loaded:
     def __init__(self, source: _Location, reference: Adapter | None = None) -> None:
         self._spec = os.fspath(source)
         settings = EngineSettings(reference=reference.source if isinstance(reference, _Loaded) else None)
-        self.source = resolve(self._spec)
+        self.source: Source = resolve(self._spec)
         self._engine = open_engine(self.source, settings)
         self.renumbers = "id-map" in self._engine.traits
         self._id_maps: WeakKeyDictionary[_Loaded, IdMap | None] = WeakKeyDictionary()

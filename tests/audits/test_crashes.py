@@ -27,6 +27,16 @@ def only_finding(report):
     return finding
 
 
+def encode_with(spec, texts, timeout):
+    engine = runner.Runner(resolve(spec), EngineSettings(), timeout)
+    try:
+        return engine.submit(
+            engine.ask, "encode", texts, {"add_special": False, "parse_special": True}
+        ).result()
+    finally:
+        engine.close()
+
+
 def test_an_abort_does_not_hide_a_second_fault(tmp_path):
     faults = """
         if "{" in text: os.abort()
@@ -81,6 +91,13 @@ def test_a_fault_inside_the_worker_is_traced_too(tmp_path, monkeypatch, statemen
     assert said in finding.error
 
 
+@pytest.mark.parametrize("engine", ["cmd", "py"])
+def test_a_crash_is_no_hang_although_a_child_holds_the_pipe(tmp_path, monkeypatch, engine):
+    dies = "import os, time; os.fork() or time.sleep(120); os._exit(3)"
+    spec = program(tmp_path, encode=dies) if engine == "cmd" else python_port(tmp_path, monkeypatch, dies)
+    assert [answer.kind for answer in encode_with(spec, ["{"], timeout=30)] == ["crash"]
+
+
 @pytest.mark.slow
 def test_a_hang_is_a_finding_and_the_audit_goes_on(tmp_path):
     port = program(tmp_path, encode="if '{' in text: time.sleep(600)")
@@ -92,14 +109,8 @@ def test_a_hang_is_a_finding_and_the_audit_goes_on(tmp_path):
 
 @pytest.mark.slow
 def test_a_slow_batch_is_no_hang(tmp_path):
-    source = resolve(program(tmp_path, encode="time.sleep(0.1)"))
-    engine = runner.Runner(source, EngineSettings(), timeout=1.5)
-    options = {"add_special": False, "parse_special": True}
-    try:
-        answers = engine.submit(engine.ask, "encode", [""] * 16, options).result()
-    finally:
-        engine.close()
-    assert answers == [[]] * 16
+    port = program(tmp_path, encode="time.sleep(0.1)")
+    assert encode_with(port, [""] * 16, timeout=1.5) == [[]] * 16
 
 
 @pytest.mark.slow

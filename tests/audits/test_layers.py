@@ -28,7 +28,14 @@ LAYERS = [
 ]
 RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names}
 PACKAGE = ROOT / "harness" / "tokequiv"
-PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
+REQUIRED = PYPROJECT["project"]["dependencies"]
+# execnet comes with pytest-xdist.
+OPTIONAL = [
+    "execnet",
+    *(each for extra in PYPROJECT["project"]["optional-dependencies"].values() for each in extra),
+]
+FOR_TESTS = PYPROJECT["dependency-groups"]["test"]
 
 
 def imports(source, package):
@@ -72,21 +79,28 @@ def names_of(requirements):
     return {canonicalize_name(Requirement(each).name) for each in requirements}
 
 
-def test_the_declared_dependencies_are_those_imported():
-    libraries = {name.partition(".")[0] for _, names in modules().values() for name in names}
+def distributions(names):
+    """Those that provide these imports, apart from Python's own and the checkout's."""
+    own = {"tokequiv", "bench", "scripts", *(path.stem for path in (ROOT / "tests").glob("*.py"))}
+    libraries = {name.partition(".")[0] for name in names} - sys.stdlib_module_names - own
     providers = packages_distributions() | {"google": ["protobuf"], "llama_cpp": ["llama-cpp-python"]}
-    imported = {
-        canonicalize_name(providers.get(name, [name])[0])
-        for name in libraries - sys.stdlib_module_names - {"tokequiv"}
-    }
-    required = names_of(PROJECT["dependencies"])
-    optional = names_of(each for extra in PROJECT["optional-dependencies"].values() for each in extra)
-    assert imported - optional == required
+    return {canonicalize_name(providers.get(name, [name])[0]) for name in libraries}
+
+
+def test_the_declared_dependencies_are_those_imported():
+    imported = distributions(name for _, names in modules().values() for name in names)
+    assert imported - names_of(OPTIONAL) == names_of(REQUIRED)
+
+
+def test_what_the_tests_import_is_declared():
+    files = (ROOT / "tests").rglob("*.py")
+    imported = distributions(name for path in files for name in imports(path.read_bytes(), "tests"))
+    assert imported - names_of([*REQUIRED, *OPTIONAL, *FOR_TESTS]) == set()
 
 
 def test_the_pinned_versions_meet_the_declared_ones():
-    pins = "".join(path.read_text() for path in ROOT.glob("requirements-*.txt"))
-    pinned = dict(re.findall(r"(?m)^([\w-]+)==(\S+)", pins))
-    for group in (PROJECT["dependencies"], *PROJECT["optional-dependencies"].values()):
-        for requirement in map(Requirement, group):
+    for name, declared in (("dev", [*REQUIRED, *FOR_TESTS]), ("*", OPTIONAL)):
+        pins = "".join(path.read_text() for path in ROOT.glob(f"requirements-{name}.txt"))
+        pinned = dict(re.findall(r"(?m)^([\w-]+)==(\S+)", pins))
+        for requirement in map(Requirement, declared):
             assert pinned[canonicalize_name(requirement.name)] in requirement.specifier

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import select
 import signal
 import subprocess
 import tempfile
@@ -70,7 +71,7 @@ class Program:
     def _read_line(self) -> bytes:
         line = bytearray()
         while len(line) <= MAX_REPLY_BYTES:
-            block = self._unread or os.read(self._replies.fileno(), 1 << 20)
+            block = self._unread or self._read_block()
             if not block:
                 raise EngineDiedError(self._last_words(line))
             part, newline, self._unread = block.partition(b"\n")
@@ -78,6 +79,13 @@ class Program:
             if newline and line.strip():
                 return bytes(line.lstrip())
         return bytes(line)
+
+    def _read_block(self) -> bytes:
+        """Empty once the program has died, even if a child of it keeps the pipe open."""
+        while os.name == "posix" and not select.select([self._replies], [], [], _SECONDS_TO_EXIT / 4)[0]:
+            if self._process.poll():
+                return b""
+        return os.read(self._replies.fileno(), 1 << 20)
 
     def _refuse(self, op: str, problem: str, line: bytes) -> Exception:
         if self._exit_status(_SECONDS_TO_EXIT / 4):  # some runtimes print their panic on standard output

@@ -9,7 +9,6 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import IO, Any
 
 from tokequiv.adapters.base import Engine, EngineDiedError, Failure
-from tokequiv.adapters.family import kill_session
 from tokequiv.adapters.table import open_engine
 from tokequiv.errors import TokequivError
 
@@ -36,6 +35,8 @@ def _die_with_parent(lifeline: int) -> None:
     if os.fork() == 0:
         os.closerange(0, 3)
         os.read(lifeline, 1)
+        from tokequiv.adapters.family import kill_session  # only now, to keep the start short
+
         kill_session(os.getsid(0))
     os.close(lifeline)
 
@@ -89,6 +90,8 @@ def main() -> None:
     channel = _Channel(os.fdopen(os.dup(1), "wb"))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+    if os.name == "posix":  # an engine's forked child would keep the pipe open, and a crash look like a hang
+        os.register_at_fork(after_in_child=lambda: os.dup2(2, channel.pipe.fileno()))
     logger = logging.getLogger("tokequiv")
     logger.addHandler(channel)
     logger.setLevel(logging.INFO)

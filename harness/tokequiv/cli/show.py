@@ -26,6 +26,7 @@ from tokequiv.report.escape import named, plain, visible
 from tokequiv.report.model import EXIT_STATUS
 
 _SHOWN = 200
+_MOST_REPEATS = 100_000_000
 
 
 def _ids(text: str) -> list[int]:
@@ -69,6 +70,8 @@ def run(arguments: argparse.Namespace) -> int:
         item = replay.checked(op, item)
     except ValueError as error:
         raise TokequivError(f"--json: {error}.") from None
+    if not 0 < arguments.repeat <= _MOST_REPEATS:
+        raise TokequivError(f"--repeat takes a number from 1 to {_MOST_REPEATS:,}.")
     item = item * arguments.repeat if op in ("encode", "decode") else item
     options = options_from(arguments, arguments.sources)
     with showing_progress():
@@ -138,7 +141,7 @@ def _show(reference: Side, pairs: list[Pair], question: Question, item: Any) -> 
             ids = item if question.op == "decode" else answer
             if pieces := pieces_of(side.description or reference.description, ids)[0]:
                 print(f"    pieces {_brief(list(pieces))}")
-    if pairs and question.op in replay.JUDGES and (question.op == "stop" or not pairs[0].recorded):
+    if pairs and question.op in replay.JUDGES and (question.op in ("stop", "chat") or not pairs[0].recorded):
         return _serving_verdict(asked, question, item)
     outcomes = [
         (pair, Outcome(question, item, answers[0], actual))

@@ -24,6 +24,10 @@ JUDGES: Mapping[str, type[Judge]] = {
 
 def checked(op: str, item: Any) -> Any:
     """The input with its defaults filled in. Raises ValueError, which says what it must be."""
+    if op == "encode" and not isinstance(item, str):
+        raise ValueError('"text" must be a string')
+    if op == "decode" and not all(type(i) is int and 0 <= i < MAX_TOKENS for i in item):
+        raise ValueError('"ids" must be a list of ids')
     if op == "stop" and not (isinstance(item, str) and item in ROLES):
         raise ValueError(f'"role" must be one of {", ".join(ROLES)}')
     if op == "pair" and list(map(type, item)) != [str, str]:
