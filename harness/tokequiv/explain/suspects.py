@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
+from tokequiv.compare.question import parting
 from tokequiv.compare.structure import with_option
 from tokequiv.explain.patch import BOTH, DECODE, ENCODE, Patch
 from tokequiv.explain.split_suspects import split_suspects
@@ -151,6 +152,20 @@ def affix_suspect(expected: Sequence[Any], actual: Sequence[Any]) -> Iterator[Pa
     yield Patch(
         f"affixes:{theirs}", "post-processor", f"{when}, the candidate {', and '.join(parts)}.", after=after
     )
+
+
+def _with_id(old: int, new: Sequence[int], _: object, ids: list[int]) -> list[int]:
+    return [each for index in ids for each in (new if index == old else [index])]
+
+
+def id_suspects(expected: Sequence[int], actual: Sequence[int], unknown: int | None) -> Iterator[Patch]:
+    """The unknown token and id 0 are in too many answers to be triggers, and are the ids that ports mix up."""
+    ours, theirs = parting(expected, actual)
+    if len(ours) == 1 and ours[0] in (0, unknown) and len(theirs) <= 1:
+        cause = (
+            f"The candidate gives {list(theirs) or 'nothing'} wherever the reference gives the id {ours[0]}."
+        )
+        yield Patch(f"id:{ours[0]}->{list(theirs)}", "model", cause, after=partial(_with_id, ours[0], theirs))
 
 
 def unigram_special_suspect(description: Description) -> Iterator[Patch]:

@@ -27,6 +27,9 @@ _VOCABULARY = Symptom("vocabulary", "model", "The two sides have different piece
 _SPECIAL = Symptom("special", "added-tokens", "The two sides disagree on whether a token is special.")
 _UNKNOWN = Symptom("unknown", "unknown", "The answers differ, and neither side tells its vocabulary.")
 _KIN = 24
+_CUT_SHORT = 200
+"""No added token or word is this long."""
+_LONG_TEXT = "The two sides differ once a text or a run is long enough."
 _KINDS = {"C": "control or unassigned characters", "M": "combining marks", "Z": "spaces"}
 _PLAIN = re.compile("[ -~]")
 
@@ -98,6 +101,8 @@ class Reader:
         description = self.pair.description
         if outcome.question.op == "decode":
             return self._decoding(outcome, description)
+        if len(outcome.input) >= _CUT_SHORT and min(map(len, outcome[2:])) > LONG:
+            return Symptom("long-text", "unknown", _LONG_TEXT)
         if "add_special" in outcome.question.unusual:
             return Symptom(
                 "specials", "post-processor", "The two sides add other special tokens to the text."
@@ -149,7 +154,7 @@ class Reader:
             return LONG_WORD
         if len(text) >= LONG and len(expected) > 1 and len(actual) != 2:
             stage = "pre-tokenizer" if ours == theirs else "unknown"
-            return Symptom("long-text", stage, "The two sides differ once a text or a run is long enough.")
+            return Symptom("long-text", stage, _LONG_TEXT)
         focus = focus_of(text)
         if ours != theirs and len(expected) == 1 and self._survives_in_a_token(text, table):
             return _VOCABULARY

@@ -17,6 +17,7 @@ from tokequiv.explain.split_suspects import is_recent, unicode_version_suspects
 from tokequiv.explain.suspects import (
     affix_suspect,
     character_suspects,
+    id_suspects,
     unigram_special_suspect,
     usual_suspects,
 )
@@ -99,6 +100,8 @@ class Theory:
             yield self._special_suspects
         yield [*self._affixes(witness), *self._suspects]
         yield from ([patch] for patch, each in self._from_files.items() if each.combined)
+        if description and witness.question.op == "encode" and witness.kind == "mismatch":
+            yield list(id_suspects(witness.expected, witness.actual, description.unk_id))
         if hint or len(text) <= _FEW_CHARACTERS:
             yield list(character_suspects(text + hint))
 
@@ -167,8 +170,11 @@ class Theory:
             )
             fixed, missed, spoiled = changes[False, True], changes[False, False], changes[True, False]
             # A near miss still groups a fault well, but it neither confirms a cause nor proves a rule.
-            if spoiled * _NEAR_MISS > (0 if patch.rule else fixed) or (
-                missed > fixed and not patch.from_file
+            unfounded = patch.key.startswith("id:") and fixed < _NEAR_MISS  # read off the witness itself
+            if (
+                unfounded
+                or spoiled * _NEAR_MISS > (0 if patch.rule else fixed)
+                or (missed > fixed and not patch.from_file)
             ):
                 self._refuted.add((patch.key, question, len(self.patches)))
             else:

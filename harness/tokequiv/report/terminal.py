@@ -68,7 +68,7 @@ def _sections(report: Report) -> Iterator[str]:
             yield render_finding(finding, report)
     yield from _section("Tolerated (differences of format; they fail only under --strict)", brief)
     yield from _section(
-        "Stale accepted entries (they no longer differ; --update-accepted removes them)",
+        "Stale accepted entries (they no longer differ; delete them from the file)",
         [facts.stale(entry) for entry in report.stale],
     )
     if covered := facts.coverage(report):
