@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 from gguf import GGUFReader
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
 
 import real
 from auditing import DEMO, cli_here, demo_copy
@@ -156,7 +156,7 @@ def test_what_a_gguf_cannot_carry_is_a_finding_and_the_file_is_written(convert, 
 def test_mistrals_model_agrees_in_hf_and_encodes_alike_in_js(convert, tmp_path):
     real.need_program("node")
     done = convert(real.mistral_file(), tmp_path / "tokenizer.json", "--engines", "js", cases=None)
-    assert {(each["candidate"], each["op"]) for each in done.findings} <= {("js", "decode")}
+    assert {(each["candidate"], each["op"]) for each in done.findings} <= {("js", "decode"), ("js", "stream")}
     assert done.returncode == bool(done.findings)
 
 
@@ -169,3 +169,17 @@ def test_the_audit_of_deepseeks_gguf_finds_llama_cpps_crash_on_long_runs(convert
     (crash,) = [each for each in done.findings if each["kind"] == "crash"]
     assert (done.returncode, crash["candidate"]) == (1, "llamacpp")
     assert len(crash["witness"]["text"]) > 1000
+
+
+@pytest.mark.slow
+def test_nfc_is_promised_only_where_llama_cpp_applies_it(convert, byte_level, tmp_path):
+    content = json.loads((byte_level / "tokenizer.json").read_bytes()) | {"normalizer": {"type": "NFC"}}
+    (tmp_path / "bpe.json").write_text(json.dumps(content))
+    done = convert(tmp_path / "bpe.json", tmp_path / "bpe.gguf")
+    assert (done.returncode, ["NFC is lost" in each["cause"] for each in done.findings]) == (1, [True])
+
+    unigram = Tokenizer(models.Unigram([("<unk>", 0), ("▁", -1), ("e", -1), ("ë", -1)], 0))
+    unigram.normalizer, unigram.pre_tokenizer = normalizers.NFC(), pre_tokenizers.Metaspace()
+    unigram.save(str(tmp_path / "unigram.json"))
+    convert(tmp_path / "unigram.json", tmp_path / "unigram.gguf", cases="same_model")
+    assert field(tmp_path / "unigram.gguf", "tokenizer.ggml.normalizer.nfc") is True

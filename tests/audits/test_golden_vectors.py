@@ -9,6 +9,7 @@ import pytest
 import auditing
 import real
 from auditing import DEMO, ROOT, cli, cli_here, demo_copy, lose_bos, new_findings, program
+from bare_engines import llama_cpp
 
 GOLDEN = ROOT.parent / "shared" / "golden"
 
@@ -158,3 +159,10 @@ def test_a_serving_fault_is_one_finding_that_replays(vectors, tmp_path, capfd, c
     (finding,) = new_findings(audit(vectors, model))
     assert finding.op == "chat"
     assert cli_here(capfd, *finding.replay[1:]).returncode == 1
+
+
+@pytest.mark.slow
+def test_llama_cpp_gives_the_demos_answers(vectors):
+    with llama_cpp(DEMO / "tokenizer.gguf"):  # skips where there is no libllama
+        pass
+    assert audit(vectors, "llamacpp:demo").verdict == "agree"

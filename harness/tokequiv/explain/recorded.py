@@ -16,6 +16,7 @@ from tokequiv.compare.pair import Pair
 from tokequiv.compare.question import Outcome, decoding, encoding, parting, question_for
 from tokequiv.compare.side import Side
 from tokequiv.compare.structure import digest
+from tokequiv.compare.tolerance import tolerated_by
 from tokequiv.explain.casebook import Casebook, Lead
 from tokequiv.explain.cause import Cause, Symptom
 from tokequiv.explain.lab import Lab
@@ -131,7 +132,11 @@ class RecordedTriage(Triage):
         question, item, expected, actual = outcome
         if question.op == "stream":
             (whole,) = self.pair.ask(question_for("decode", question.options), [item[0] + item[1]])
-            return whole.differs or "".join(expected) == "".join(actual)
+            joined = whole._replace(expected="".join(expected), actual="".join(actual))
+            # After a prompt, a leading space is a space between two words, which no rule tolerates.
+            wordpiece = self.pair.description and self.pair.description.model == "WordPiece"
+            tolerated = (wordpiece or not item[0]) and tolerated_by(self.pair, joined)
+            return whole.differs or not joined.differs or bool(tolerated)
         if question.op == "pair":
             types = {tuple(each["type_ids"]) for each in (expected, actual) if each["type_ids"] is not None}
             if expected["ids"] == actual["ids"]:

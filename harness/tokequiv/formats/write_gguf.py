@@ -176,7 +176,7 @@ def _flags(description: Description, model: str) -> Iterator[tuple[str, Any]]:
         yield "remove_extra_whitespaces", collapses or bool(_step(description, "WhitespaceSplit"))
     if model in ("llama", "gemma4") and _step(description, "Metaspace") and not _step(description, "Prepend"):
         yield "metaspace.prepend_scheme", _prefix_scheme(description)
-    if model in ("gpt2", "gemma4") and _step(description, "NFC"):
+    if model == "t5" and _step(description, "NFC"):  # llama.cpp ignores the key in its other models
         yield "normalizer.nfc", True
     if model == "bert":
         bert = _step(description, "BertNormalizer") or {}
