@@ -123,7 +123,7 @@ class Comparison:
         lists = isinstance(origin.expected, list) and isinstance(origin.actual, list)
         for cause in dict.fromkeys(lead.causes):
             cause.counts[check] += 1
-            for language in languages.get(origin.input, ()):
+            for language in languages.get(origin.input, ()) if languages else ():
                 cause.ordinary[origin.question, language] += 1
                 change = len(origin.actual) - len(origin.expected) if lists else 0
                 cause.token_change[origin.question, language] += change
