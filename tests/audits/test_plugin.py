@@ -99,6 +99,7 @@ def test_a_test_path_does_not_replace_the_audit_and_x_stops_it(project):
     assert "tokequiv show" in project.output
 
 
+@pytest.mark.slow
 def test_a_projects_settings_and_fixtures_do_not_disturb_the_audit(project):
     project.write(
         "pytest.ini",
@@ -113,9 +114,9 @@ def test_a_projects_settings_and_fixtures_do_not_disturb_the_audit(project):
         "@pytest.fixture(autouse=True)\ndef database(request): assert 'own' in request.node.name\n",
     )
     project.write("tests/check_it.py", "def check_own(plan, check): assert plan == check == 'ours'")
-    selected = ("-k", "same_added or generated_ids or own or sample")
-    assert project.run("tests", *AGREEING, *selected, plugins={}) == 0
-    assert project.ran() == {"same_added_tokens", "decoding_generated_ids"}
+    selected = ("-k", "same_model or generated_ids or own or sample")
+    assert project.run("tests", "--model=hf:demo", "--against=spm:demo", *FEW, *selected, plugins={}) == 0
+    assert project.ran() == {"same_model", "decoding_generated_ids"}
     assert "3 passed" in project.output
 
 
