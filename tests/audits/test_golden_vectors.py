@@ -166,3 +166,15 @@ def test_llama_cpp_gives_the_demos_answers(vectors):
     with llama_cpp(DEMO / "tokenizer.gguf"):  # skips where there is no libllama
         pass
     assert audit(vectors, "llamacpp:demo").verdict == "agree"
+
+
+@pytest.mark.slow
+def test_wrong_type_ids_are_found_except_in_a_format_that_cannot_store_them(tmp_path, capfd):
+    def one_type(content):
+        for item in content["post_processor"]["pair"]:
+            next(iter(item.values()))["type_id"] = 0
+
+    path = tmp_path / "v.jsonl"
+    cli_here(capfd, "record", demo_copy(tmp_path / "model", one_type), "--out", path, "--profile", "quick")
+    found = new_findings(audit(path, DEMO / "tokenizer.json", "gguf:demo"))
+    assert [(each.candidate, each.op) for each in found] == [("hf", "pair")]

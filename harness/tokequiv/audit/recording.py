@@ -15,6 +15,7 @@ from tokequiv.audit.options import AuditOptions
 from tokequiv.compare.question import Question, decoding, encoding, question_for
 from tokequiv.compare.side import Side
 from tokequiv.errors import TokequivError
+from tokequiv.explain.serving.pair import stores_layout
 from tokequiv.formats.description import Serving
 from tokequiv.formats.files import sha256_of
 from tokequiv.formats.vectors import LLAMA_CPP_OPTIONS, SEPARATOR, Row, Section, Vectors, size_of
@@ -42,7 +43,8 @@ class Recorder:
     def record(self) -> Vectors:
         side, options = self._side, self._options
         groups = chain(self._text_groups(), other_groups(self._plan, self._ids_of, self._chat_texts()))
-        sections = [section for group in groups for section in self._sections(group)]
+        stated = (group for group in groups if group.op != "pair" or stores_layout(side))
+        sections = [section for group in stated for section in self._sections(group)]
         path = side.source.path if side.source.path and side.source.path.is_file() else None
         origin = {
             "engine": side.runner.name or side.source.engine,

@@ -7,6 +7,7 @@ from tokequiv.audit.checker import Checker
 from tokequiv.compare.question import question_for
 from tokequiv.explain.serving.answers import Answers
 from tokequiv.explain.serving.chat_answers import CHAT, Chats
+from tokequiv.explain.serving.pair import stores_layout
 from tokequiv.formats.vectors import Vectors
 
 
@@ -26,6 +27,9 @@ def _ask_all(check: Checker, vectors: Vectors) -> None:
         if section.op == "chat":
             _ask_chats(check, [{"tools": None, "template": None, **item} for item, _ in section.rows])
             continue
+        if section.op == "pair":
+            _ask_pairs(check, [item for item, _ in section.rows])
+            continue
         language = section.language
         inputs = ((item, language) if language else item for item, _ in section.rows)
         check.ask([question_for(section.op, section.options)], inputs, labelled=bool(language))
@@ -34,6 +38,14 @@ def _ask_all(check: Checker, vectors: Vectors) -> None:
             tokens[language] += sum(len(ids) for _, ids in section.rows)
     for language, count in texts.items():
         check.audit.ordinary.setdefault(language, (count, tokens[language]))
+
+
+def _ask_pairs(check: Checker, pairs: list[tuple[str, str]]) -> None:
+    for comparison in check.comparisons:
+        if stores_layout(comparison.pair.reference) and stores_layout(comparison.pair.candidate):
+            Checker(check.audit, check.name, comparison).ask([question_for("pair", {})], pairs)
+        else:
+            comparison.skip(check.name, "one side's file does not say how a pair is laid out")
 
 
 def _ask_chats(check: Checker, conversations: list[Conversation]) -> None:
