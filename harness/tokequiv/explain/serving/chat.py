@@ -7,7 +7,7 @@ must have `a` and `b`, and `a` is what is taken out.
 """
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import astuple
 from functools import cached_property
@@ -23,11 +23,12 @@ from tokequiv.explain.serving.answers import Answers
 from tokequiv.explain.serving.chat_answers import Chats, Rendering
 from tokequiv.explain.serving.chat_edits import Edit, edit_between, in_words, take_known
 from tokequiv.explain.serving.judge import Judge, Seen, Sign, failure_sign
-from tokequiv.inputs.conversations import basic_conversations
+from tokequiv.inputs.conversations import basic_conversations, one_text_conversations
 
 _FAMILY = "template"
 _AND, _THEN = " & ", " => "
 _ALWAYS = "any conversation"
+_MOST_FAULTS = 5
 _ANOTHER_FRAME = 6
 """A template that both loses and gains this many characters around one message is another template."""
 
@@ -86,17 +87,24 @@ class ChatJudge(Judge):
             met.append(name)
         return conversation, met
 
-    def _known_edits(self, conversation: Conversation) -> dict[str, tuple[Edit, int]]:
-        present = {_ALWAYS, *features.features_of(conversation)}
-        most = 2 * len(conversation["messages"]) + 1
-        edits = {}
+    def _edits(self) -> Iterator[tuple[str, list[str], Edit]]:
+        """Each known edit, after its feature and what it needs."""
         for name in self.causes:
             needs, _, spelled = name.partition(_THEN)
-            if spelled and present.issuperset(needs.split(_AND)):
-                with suppress(ValueError, TypeError):  # an accept file's, edited: it then covers nothing
-                    lost, gained, reordered = json.loads(spelled)
-                    edit = Edit("" + lost, "" + gained, bool(reordered))
-                    edits[name] = edit, 1 if features.GENERATION_PROMPT in needs else most
+            with suppress(ValueError):  # a trigger, or an accept file's edit that is spelled wrongly
+                match json.loads(spelled):
+                    case [str(lost), str(gained), bool(reordered)]:
+                        yield name, needs.split(_AND), Edit(lost, gained, reordered)
+
+    def _known_edits(self, conversation: Conversation) -> dict[str, tuple[Edit, int]]:
+        """With how often each may act: once for each message, or once in the generation prompt."""
+        present = {_ALWAYS, *features.features_of(conversation)}
+        edits = {}
+        for name, needs, edit in self._edits():
+            if present.issuperset(needs):
+                unit, times = edit.repeated()
+                places = 1 if features.GENERATION_PROMPT in needs else len(conversation["messages"])
+                edits[name] = unit, times * places
         return edits
 
     def _signs(self, outcome: Outcome) -> list[Sign]:
@@ -124,8 +132,13 @@ class ChatJudge(Judge):
             return [*signs, Sign("chat:same-text", "other ids for the same text", sentence, "added-tokens")]
         if self._another_template:
             return [*signs, self._another_template]
+        if self._many_faults.feature in self.causes:
+            return [*signs, self._many_faults]
         edit, used = take_known(edit_between(*texts), self._known_edits(outcome.input))
         signs += self._known(sorted(used))
+        told = {cause for name, cause in self.causes.items() if _THEN in name or _AND in name}
+        if edit.size and len(told) >= _MOST_FAULTS:
+            return [*signs, self._many_faults]
         return [*signs, self._new_sign(outcome.input, edit, texts)] if edit.size else signs
 
     def _new_sign(self, conversation: Conversation, edit: Edit, texts: tuple[str, str]) -> Sign:
@@ -145,15 +158,21 @@ class ChatJudge(Judge):
         name = conversation["template"]
         template = f"template {name!r}" if name else "template"
         when = "In every chat" if needs[0] == _ALWAYS or needs[0].startswith("the ") else f"With {needs[0]}"
-        sentence = f"{when}, the candidate's {template} {in_words(*texts, edit)}."
-        return Sign(key, feature, sentence, family=_FAMILY, confidence="suspected")
+        return Sign(
+            key,
+            feature,
+            f"{when}, the candidate's {template} ",
+            family=_FAMILY,
+            confidence="suspected",
+            ending=lambda: in_words(*texts, edit) + ".",
+        )
 
     def _key_of_like_edit(self, edit: Edit) -> str | None:
         """One fault may act in several places, as a renamed role does in a turn and in the prompt."""
-        spelled = _THEN + json.dumps(astuple(edit))
         if not (edit.lost + edit.gained).strip():
             return None
-        return next((cause.key for name, cause in self.causes.items() if name.endswith(spelled)), None)
+        like = (name for name, _, each in self._edits() if each.repeated()[0] == edit.repeated()[0])
+        return next((self.causes[name].key for name in like), None)
 
     @cached_property
     def _bos_ids(self) -> set[int]:
@@ -161,10 +180,20 @@ class ChatJudge(Judge):
         return {each.serving.special_ids["bos"] for each in sides if "bos" in each.serving.special_ids}
 
     @cached_property
+    def _answers_digest(self) -> str:
+        """For a cause too wide to have a trigger: it holds while the fixed conversations keep their ids."""
+        outcomes = self.chats.outcomes([*basic_conversations(), *one_text_conversations()])
+        return digest([each.actual if isinstance(each.actual, list) else None for each in outcomes])
+
+    @cached_property
+    def _many_faults(self) -> Sign:
+        sentence = "The candidate's template differs in further ways, too many to tell apart."
+        return Sign("chat:many-faults", f"further faults ({self._answers_digest})", sentence, fix=self._fix)
+
+    @cached_property
     def _another_template(self) -> Sign | None:
-        """One cause in place of one for each role. Its feature pins the candidate's answers."""
-        outcomes = self.chats.outcomes(basic_conversations())
-        plainest = outcomes[0]
+        """One cause in place of one for each role."""
+        (plainest,) = self.chats.outcomes(basic_conversations()[:1])
         if not plainest.differs or plainest.failure:
             return None
         self._render([plainest])
@@ -180,9 +209,10 @@ class ChatJudge(Judge):
             or not edit.gained
         ):
             return None
-        answers = digest([each.actual if isinstance(each.actual, list) else None for each in outcomes])
         sentence = "The candidate has another chat template: it frames even a single message differently."
-        return Sign("chat:another-template", f"another template ({answers})", sentence, fix=self._fix)
+        return Sign(
+            "chat:another-template", f"another template ({self._answers_digest})", sentence, fix=self._fix
+        )
 
     @property
     def _fix(self) -> str:

@@ -10,6 +10,7 @@ from tokequiv.adapters.base import Conversation, Failure
 from tokequiv.adapters.chat_template import TEMPLATE_ROLES, ChatRenderer
 from tokequiv.compare.question import Outcome, Question
 from tokequiv.explain.serving.answers import Answers
+from tokequiv.formats.description import Description
 from tokequiv.formats.surface import surfaces
 
 CHAT = Question("chat")
@@ -101,5 +102,16 @@ class Chats:
         if description is None:
             return encoder.decoded([ids])[0] or " ".join(map(str, ids))
         table = surfaces(description)
-        pieces = (table[index] if 0 <= index < len(table) else b"<%d>" % index for index in ids)
+        pieces = [table[index] if 0 <= index < len(table) else b"<%d>" % index for index in ids]
+        if _prefixes_after_specials(encoder, description):
+            for at in range(len(ids)):
+                if not at or ids[at - 1] in description.special_ids:
+                    pieces[at] = pieces[at].removeprefix(b" ")
         return b"".join(pieces).decode(errors="backslashreplace")
+
+
+def _prefixes_after_specials(encoder: Answers, description: Description) -> bool:
+    """Whether it puts a space of its own before the text that follows a special token."""
+    special = next((token.content for token in description.added if token.special), "")
+    table, ids = surfaces(description), encoder.encoded([special + "a"])[0] or ()
+    return any(table[index].startswith(b" ") for index in ids if 0 <= index < len(table))

@@ -45,10 +45,21 @@ def _leaves(data: Any) -> Iterator[tuple[Any, Any]]:
             yield from _leaves(value)
 
 
+def _descriptions(schema: Data) -> Iterator[tuple[Any, Any]]:
+    for key, value in schema.items():
+        if isinstance(value, dict):
+            yield from _descriptions(value)
+        elif key == "enum":
+            yield from _leaves(value)
+        elif key == "description":
+            yield schema, key
+
+
 def _places(conversation: Conversation) -> list[tuple[str, Any, Any]]:
     """The slot, the container and the key of each free text."""
     places = [(message["role"], message, "content") for message in conversation["messages"]]
-    places += [("description", tool["function"], "description") for tool in conversation["tools"] or ()]
+    for tool in conversation["tools"] or ():
+        places += [("description", *leaf) for leaf in _descriptions(tool)]
     for call in _calls(conversation):
         places += [("argument", *leaf) for leaf in _leaves(call["function"]["arguments"])]
     return places

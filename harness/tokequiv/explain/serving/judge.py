@@ -5,7 +5,7 @@ explained only when all of its signs are, and it is shrunk while it still shows 
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from tokequiv.adapters.runner import NoAnswer
@@ -18,6 +18,8 @@ from tokequiv.explain.serving.answers import Answers
 from tokequiv.explain.symptoms import failure_symptom
 
 NOT_RUN = "inputs after a crash or hang were not run"
+_TOO_MANY = "too many differences to examine each; fix the findings and run again"
+_INPUTS_A_ROUND = 30
 _WITNESSES = 3
 
 
@@ -34,6 +36,12 @@ class Sign:
     confidence: Literal["confirmed", "suspected", "unknown"] = "confirmed"
     fix: str | None = None
     rule: str | None = None
+    ending: Callable[[], str] = field(default=str, compare=False)
+    """The rest of the sentence, where that is too dear to write for every input."""
+
+    @property
+    def whole_sentence(self) -> str:
+        return self.sentence + self.ending()
 
 
 class Seen(NamedTuple):
@@ -93,20 +101,26 @@ class Judge:
         while True:
             self.reasons.pop(NOT_RUN, None)
             seen = [each for each in self.look(question, items) if each]
-            novel = next(((each, sign) for each in seen if (sign := self.unknown(each))), None)
+            novel = [each for each in seen if self.unknown(each)]
             if novel and most:
-                most -= 1
-                reasons = dict(self.reasons)
-                self._learn(casebook, *self._shrunk(*novel))
-                self.reasons = reasons
+                most -= self._learn_from(casebook, novel, most)
             elif NOT_RUN in self.reasons and len(seen) > compared:
                 compared = len(seen)
             else:
                 if novel:
-                    self.reasons["too many differences to examine each; fix the findings and run again"] = (
-                        None
-                    )
+                    self.reasons[_TOO_MANY] = None
                 return seen
+
+    def _learn_from(self, casebook: Casebook, novel: Sequence[Seen], most: int) -> int:
+        """Returns how many signs it learned: one at least, since the first input has one."""
+        reasons, learned = dict(self.reasons), 0
+        for first in novel[:_INPUTS_A_ROUND]:
+            seen = self.look(first.outcome.question, [first.outcome.input])[0] if learned else first
+            if learned < most and seen and (sign := self.unknown(seen)):
+                self._learn(casebook, *self._shrunk(seen, sign))
+                learned += 1
+        self.reasons = reasons
+        return learned
 
     def _shrunk(self, seen: Seen, sign: Sign) -> tuple[Outcome, Sign]:
         family = sign.family or sign.key
@@ -131,7 +145,7 @@ class Judge:
                 Cause(
                     sign.key,
                     sign.stage,
-                    sign.sentence,
+                    sign.whole_sentence,
                     kind=witness.kind,
                     confidence=sign.confidence,
                     fix=sign.fix,

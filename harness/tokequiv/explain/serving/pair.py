@@ -119,7 +119,7 @@ class PairJudge(Judge):
         if actual["type_ids"] is not None and len(actual["type_ids"]) != len(actual["ids"]):
             yield "types", "a type id for each id", "the candidate does not give one type id for each id"
         # With no special token in a pair, no model reads type ids, and engines fill them as they like.
-        typed = any(isinstance(mark, int) for mark, _ in ours + theirs)
+        typed = all(any(isinstance(mark, int) for mark, _ in each) for each in (ours, theirs))
         if typed and None in (expected["type_ids"], actual["type_ids"]):
             self.reasons["one side gives no type ids"] = None
         typed = typed and all(kind is not None for _, kind in ours + theirs)

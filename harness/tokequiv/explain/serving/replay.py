@@ -54,7 +54,7 @@ def differences(reference: Answers, candidate: Answers, question: Question, item
     (seen,) = JUDGES[question.op](reference, candidate).look(question, [item])
     if seen is None:
         return [] if (question.op, item) == ("stop", "files") else None
-    sentences = [RULES[sign.rule] if sign.rule else sign.sentence for sign in seen.signs]
+    sentences = [RULES[sign.rule] if sign.rule else sign.whole_sentence for sign in seen.signs]
     if not sentences and seen.outcome.differs and question.op in ("chat", "pair"):
         return ["The answers differ in a way that an audit tolerates, or finds in another check."]
     return list(dict.fromkeys(sentences))
