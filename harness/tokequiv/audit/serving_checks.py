@@ -21,10 +21,13 @@ from tokequiv.explain.serving.replay import checked
 from tokequiv.explain.serving.stop import ROLES, StopJudge
 from tokequiv.explain.serving.stream import StreamJudge
 from tokequiv.inputs.conversations import basic_conversations
+from tokequiv.inputs.conversations import conversations as any_conversation
+from tokequiv.inputs.sampling import sample
 from tokequiv.inputs.serving import Stream
 
 _MOST_SIGNS = 24
 _MOST_SIGNS_TO_ACCEPT = 400
+_CHATS_TO_ACCEPT = 200
 _TEXTS_TO_ENCODE = 40
 _ANSWERS: WeakKeyDictionary[Audit, dict[str, Answers]] = WeakKeyDictionary()
 
@@ -39,6 +42,8 @@ def stop_alike(check: Checker) -> None:
 
 def chats_alike(check: Checker, conversations: Sequence[Conversation]) -> None:
     """Under the usual template, and the basic conversations under each named one."""
+    if check.audit.options.update_accepted:  # so that an entry holds for any seed
+        conversations = [*conversations, *sample(any_conversation(), _CHATS_TO_ACCEPT, seed=-1)]
     screened: list[Mapping[str, str]] = []
     for comparison in check.comparisons:
         with _reporting_errors(check, comparison):

@@ -103,7 +103,7 @@ class StreamJudge(Judge):
 
     def simpler(self, item: Stream) -> Iterable[Stream]:
         prompt, ids = item
-        trials = [((), ids), ((), prompt + ids)] if prompt else []
+        trials: list[Stream] = [((), ids), ((), prompt + ids)] if prompt else []
         trials += [(shorter, ids) for shorter in _shorter(prompt)]
         trials += [(prompt, shorter) for shorter in _shorter(ids)]
         return sorted(dict.fromkeys(trials), key=lambda each: len(each[0]) + len(each[1]))
