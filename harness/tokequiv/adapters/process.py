@@ -14,6 +14,7 @@ from typing import Any
 from tokequiv.adapters.base import EngineDiedError
 from tokequiv.adapters.family import cpu_seconds, kill_session
 from tokequiv.adapters.program import ending_of
+from tokequiv.formats.files import tail_of
 
 _POSIX = os.name == "posix"
 _STDERR_TAIL = 600
@@ -88,8 +89,7 @@ class WorkerProcess:
             ending = ending_of(self._process.wait(5))
         except subprocess.TimeoutExpired:
             ending = "it stopped answering"
-        self._stderr.seek(max(0, self._stderr.seek(0, os.SEEK_END) - _STDERR_TAIL))
-        tail = self._stderr.read().decode(errors="replace").strip()
+        tail = tail_of(self._stderr, _STDERR_TAIL).decode(errors="replace").strip()
         return f"{ending}\n{tail}".strip()
 
     def kill(self) -> None:

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 from tokequiv.adapters.base import EngineDiedError
 from tokequiv.adapters.protocol import MAX_REPLY_BYTES, MalformedReplyError, Reply, parse_reply
 from tokequiv.errors import TokequivError
+from tokequiv.formats.files import tail_of
 
 _T = TypeVar("_T")
 _SHOWN_OF_A_LINE = 300
@@ -110,8 +111,7 @@ class Program:
         return "\n".join(filter(None, (ending, printed, self._stderr_tail())))
 
     def _stderr_tail(self) -> str:
-        self._stderr.seek(max(0, self._stderr.seek(0, os.SEEK_END) - _SHOWN_OF_STDERR))
-        return _printable(self._stderr.read(_SHOWN_OF_STDERR).strip())
+        return _printable(tail_of(self._stderr, _SHOWN_OF_STDERR).strip())
 
     def close(self) -> None:
         """The end of its input tells a program to exit."""

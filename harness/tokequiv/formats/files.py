@@ -38,6 +38,11 @@ def read_head(path: Path, size: int = 4096) -> bytes:
         return file.read(size)
 
 
+def tail_of(file: IO[bytes], size: int) -> bytes:
+    file.seek(max(0, file.seek(0, os.SEEK_END) - size))
+    return file.read(size)
+
+
 def refuse_placeholder(path: Path) -> None:
     """Name the things that a failed download leaves in a file's place."""
     head = read_head(path, 256).removeprefix(codecs.BOM_UTF8).lstrip().lower()

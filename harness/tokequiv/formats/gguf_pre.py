@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from tokequiv.formats.description import Step
-from tokequiv.formats.surface import METASPACE
+from tokequiv.formats.steps import metaspace_step, replace_step, split_step
 
 
 @dataclass(frozen=True)
@@ -25,18 +25,6 @@ class Pre:
     """How the pieces spell a space: Ġ, ▁ or as it is."""
     added_newlines: bool = False
     """Tokens that are runs of newlines are matched as added tokens, whatever their type."""
-
-
-def split_step(regex: str) -> Step:
-    return {"type": "Split", "pattern": {"Regex": regex}, "behavior": "Isolated", "invert": False}
-
-
-def replace_step(kind: Literal["String", "Regex"], pattern: str, content: str) -> Step:
-    return {"type": "Replace", "pattern": {kind: pattern}, "content": content}
-
-
-def metaspace_step(scheme: str, *, split: bool) -> Step:
-    return {"type": "Metaspace", "replacement": METASPACE, "prepend_scheme": scheme, "split": split}
 
 
 _SPACES = r"\s+(?!\S)|\s+"

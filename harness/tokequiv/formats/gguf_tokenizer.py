@@ -11,10 +11,12 @@ from tokequiv.errors import TokequivError
 from tokequiv.formats.description import Description, Serving, Step
 from tokequiv.formats.gguf_edges import post_processor
 from tokequiv.formats.gguf_metadata import Metadata, read_metadata
-from tokequiv.formats.gguf_pre import PRE_TOKENIZERS, Pre, metaspace_step, replace_step
-from tokequiv.formats.gguf_vocabulary import BYTE, ID_KEYS, NORMAL, PREFIX, Vocabulary, require_utf8
+from tokequiv.formats.gguf_pre import PRE_TOKENIZERS, Pre
+from tokequiv.formats.gguf_vocabulary import ID_KEYS, PREFIX, Vocabulary, require_utf8
 from tokequiv.formats.score_merges import merges_from_scores
+from tokequiv.formats.steps import TEXT_END, TEXT_START, metaspace_step, replace_step
 from tokequiv.formats.surface import METASPACE
+from tokequiv.formats.token_types import BYTE, NORMAL
 from tokequiv.formats.tokenizer_json import MODEL_DEFAULTS, checked_merges, with_defaults
 
 _TEMPLATE_KEY = "tokenizer.chat_template"
@@ -213,8 +215,7 @@ def _with_metaspace(description: Description, vocabulary: Vocabulary, *, prefix:
     if prefix:
         normalizer.append({"type": "Prepend", "prepend": " " if squeeze else METASPACE})
     if squeeze:
-        # The ends of the text, spelled so that JavaScript reads them too.
-        edges = r" (?![\s\S])" if prefix else r"(?<![\s\S]) | (?![\s\S])"
+        edges = f" {TEXT_END}" if prefix else f"{TEXT_START} | {TEXT_END}"
         normalizer += [replace_step("Regex", " {2,}", " "), replace_step("Regex", edges, "")]
     normalizer.append(replace_step("String", " ", METASPACE))
     pre_tokenizer = [metaspace_step(scheme, split=False)] if scheme in ("always", "first") else []

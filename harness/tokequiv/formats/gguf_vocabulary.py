@@ -11,9 +11,9 @@ from tokequiv.formats.description import AddedToken
 from tokequiv.formats.gguf_metadata import Metadata, named_families
 from tokequiv.formats.limits import MAX_TOKENS
 from tokequiv.formats.surface import METASPACE
+from tokequiv.formats.token_types import CONTROL, NORMAL, UNKNOWN, USER_DEFINED
 
 PREFIX = "tokenizer.ggml."
-NORMAL, UNKNOWN, CONTROL, USER_DEFINED, UNUSED, BYTE = range(1, 7)
 ID_KEYS = {
     "bos": "bos_token_id",
     "eos": "eos_token_id",

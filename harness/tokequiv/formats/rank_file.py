@@ -12,6 +12,7 @@ from tokequiv.errors import TokequivError
 from tokequiv.formats.description import AddedToken, Description, Serving, Step
 from tokequiv.formats.files import parse_json, read_text
 from tokequiv.formats.limits import MAX_TOKENS
+from tokequiv.formats.steps import split_step
 from tokequiv.formats.surface import spell_bytes
 from tokequiv.formats.tokenizer_json import MODEL_DEFAULTS
 
@@ -146,9 +147,7 @@ def describe_ranked(vocabulary: RankedVocabulary) -> Description:
     if vocabulary.pattern is None:
         unstored |= {"added-tokens", "normalizer", "pre-tokenizer"}
     else:
-        pattern = {"Regex": _for_oniguruma(vocabulary.pattern)}
-        split = {"type": "Split", "pattern": pattern, "behavior": "Isolated", "invert": False}
-        pre_tokenizer = [split, _BYTE_LEVEL]
+        pre_tokenizer = [split_step(_for_oniguruma(vocabulary.pattern)), _BYTE_LEVEL]
     return Description(
         model="BPE",
         tokens=tokens,

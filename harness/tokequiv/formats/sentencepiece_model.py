@@ -11,7 +11,6 @@ from tokequiv.errors import TokequivError
 from tokequiv.formats.description import AddedToken, Description, Serving, Step
 from tokequiv.formats.edges import template
 from tokequiv.formats.files import read_bytes
-from tokequiv.formats.gguf_pre import replace_step, split_step
 from tokequiv.formats.limits import MAX_TOKENS
 from tokequiv.formats.score_merges import merges_from_scores
 from tokequiv.formats.side_files import (
@@ -20,13 +19,12 @@ from tokequiv.formats.side_files import (
     read_renumbered_serving,
     read_side_file,
 )
+from tokequiv.formats.steps import TEXT_END, TEXT_START, replace_step, split_step
 from tokequiv.formats.surface import METASPACE
+from tokequiv.formats.token_types import CONTROL, NORMAL, UNKNOWN, UNUSED, USER_DEFINED
 from tokequiv.formats.tokenizer_json import MODEL_DEFAULTS
 
-_NORMAL, _UNKNOWN, _CONTROL, _USER_DEFINED, _UNUSED = 1, 2, 3, 4, 5
 _UNIGRAM, _BPE, _WORD = 1, 2, 3
-# Spelled so that JavaScript, which has no \A or \z, reads them too.
-_START, _END = r"(?<![\s\S])", r"(?![\s\S])"
 
 
 def parse_model(data: bytes, origin: object) -> Any:
@@ -83,13 +81,13 @@ def _describe(proto: Any, origin: object) -> Description:
     trainer, spec = proto.trainer_spec, proto.normalizer_spec
     rows = [(piece.piece, piece.score, piece.type) for piece in proto.pieces]
     tokens, scores, types = ([row[column] for row in rows] for column in range(3))
-    if _UNKNOWN not in types or not all(isinstance(piece, str) and piece for piece in tokens):
+    if UNKNOWN not in types or not all(isinstance(piece, str) and piece for piece in tokens):
         raise TokequivError(
             f"{origin}: it has no unknown piece, or a piece that is empty or not UTF-8. Export it again."
         )
-    unk = types.index(_UNKNOWN)
-    special = [index for index, kind in enumerate(types) if kind in (_UNKNOWN, _CONTROL)]
-    user_defined = [index for index, kind in enumerate(types) if kind == _USER_DEFINED]
+    unk = types.index(UNKNOWN)
+    special = [index for index, kind in enumerate(types) if kind in (UNKNOWN, CONTROL)]
+    user_defined = [index for index, kind in enumerate(types) if kind == USER_DEFINED]
     added = [AddedToken(index, tokens[index], special=True) for index in special]
     space = METASPACE if spec.escape_whitespaces else " "
 
@@ -110,7 +108,7 @@ def _describe(proto: Any, origin: object) -> Description:
         model, options = {"model": "WordLevel"}, {"unk_token": tokens[unk]}
         pre_tokenizer.append(split_step(space) | {"behavior": "MergedWithNext"})
     else:  # a model of characters is BPE without merges
-        mergeable = [index for index, kind in enumerate(types) if kind == _NORMAL]
+        mergeable = [index for index, kind in enumerate(types) if kind == NORMAL]
         merges = merges_from_scores(tokens, scores, mergeable) if trainer.model_type == _BPE else ()
         model = {"model": "BPE", "scores": scores, "merges": merges}
         options = {"unk_token": tokens[unk], "fuse_unk": True, "byte_fallback": trainer.byte_fallback}
@@ -121,7 +119,7 @@ def _describe(proto: Any, origin: object) -> Description:
     special_ids = {role: controls[name] for role, name in names.items() if name in controls} | {"unk": unk}
     lost = {
         "denormalization rules": proto.denormalizer_spec.precompiled_charsmap,
-        "unused pieces": _UNUSED in types,
+        "unused pieces": UNUSED in types,
     }
     return Description(
         tokens=tokens,
@@ -172,13 +170,13 @@ def _normalizer(spec: Any, space: str, *, as_suffix: bool) -> Iterator[Step]:
     if spec.remove_extra_whitespaces:
         yield replace_step("Regex", " {2,}", " ")
         if as_suffix or not spec.add_dummy_prefix:
-            yield replace_step("Regex", f"{_START} ", "")
+            yield replace_step("Regex", f"{TEXT_START} ", "")
     if space != " ":
         yield replace_step("String", " ", space)
     if spec.remove_extra_whitespaces:
-        yield replace_step("Regex", f"(?<!{space}){space}+{_END}", "")
+        yield replace_step("Regex", f"(?<!{space}){space}+{TEXT_END}", "")
     if spec.add_dummy_prefix and as_suffix:
-        yield replace_step("Regex", rf"(?<=[\s\S]){_END}", space)
+        yield replace_step("Regex", rf"(?<=[\s\S]){TEXT_END}", space)
 
 
 def _decoder(spec: Any, *, byte_fallback: bool) -> Iterator[Step]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tokequiv.errors import TokequivError
+from tokequiv.formats import token_types
 from tokequiv.formats.description import Description, Step
 from tokequiv.formats.edges import edge_ids
 from tokequiv.formats.files import replacing
@@ -111,35 +112,33 @@ def _scores_suffice(description: Description) -> bool:
 
 
 def _vocabulary(description: Description, model: str) -> tuple[list[str], list[int]]:
-    from gguf import TokenType
-
     added = {token.id: token for token in description.added}
     user_defined = set(description.metadata.get("user_defined_ids", ()))
     continuing = description.model_options.get("continuing_subword_prefix") or ""
     has_bytes = description.model_options.get("byte_fallback")
     tokens: dict[str, int] = {}
     for index, piece in enumerate(description.pieces):
-        token, kind = added.get(index), TokenType.NORMAL
+        token, kind = added.get(index), token_types.NORMAL
         if piece is None or index in description.padding_ids:
-            kind = TokenType.UNUSED
+            kind = token_types.UNUSED
         elif index == description.unk_id and model in ("llama", "t5"):
-            kind = TokenType.UNKNOWN
+            kind = token_types.UNKNOWN
         elif token and token.special:
-            kind = TokenType.CONTROL
+            kind = token_types.CONTROL
         elif token or index in user_defined:
-            kind = TokenType.USER_DEFINED
+            kind = token_types.USER_DEFINED
             if model == "llama" and (token is None or token.normalized):
                 piece = piece.replace(METASPACE, " ")  # llama.cpp looks for it in the raw text
         elif has_bytes and BYTE_TOKEN.fullmatch(piece):
-            kind = TokenType.BYTE
+            kind = token_types.BYTE
         elif model == "bert":  # llama.cpp marks a word's start, not its continuation
             continues = piece.startswith(continuing) and piece != continuing
             piece = piece.removeprefix(continuing) if continues else METASPACE + piece
         if piece is None or piece in tokens:  # llama.cpp aborts on a duplicate
-            piece, kind = padding_piece(index), TokenType.UNUSED
+            piece, kind = padding_piece(index), token_types.UNUSED
             while piece in tokens or piece in description.ids:
                 piece += "_"
-        tokens[piece] = int(kind)
+        tokens[piece] = kind
     return list(tokens), list(tokens.values())
 
 

@@ -28,7 +28,8 @@ def places(groups: Array) -> Array:
 
 def paired(high: Array, low: Array) -> Array:
     """One number that sorts as the two do."""
-    return (high.astype(np.int64) << 32) + low
+    keys: Array = (high.astype(np.int64) << 32) + low
+    return keys
 
 
 def rows(*columns: Array) -> Iterator[tuple[Any, ...]]:

@@ -62,7 +62,7 @@ def _folded(title: str, blocks: Iterable[str]) -> str:
     return "\n\n".join([f"<details><summary>{title}</summary>", *blocks, "</details>"])
 
 
-def _bullets(lines: Iterable[str]) -> str:
+def bullets(lines: Iterable[str]) -> str:
     return "\n".join(f"- {line}" for line in lines)
 
 
@@ -84,7 +84,7 @@ def _checks(report: Report) -> Iterator[str]:
         yield "\n".join(f"{n}. {prose(reason)}" for n, reason in enumerate(matrix.reasons, 1))
     covered = [f"Covered {prose(name)}: {prose(share)}" for name, share in facts.coverage(report)]
     if lines := [f"Agreed everywhere: {prose(', '.join(agreed))}"] * bool(agreed) + covered:
-        yield _folded("What was covered", [_bullets(lines)])
+        yield _folded("What was covered", [bullets(lines)])
 
 
 def _finding(finding: Finding, report: Report) -> str:
@@ -93,7 +93,7 @@ def _finding(finding: Finding, report: Report) -> str:
         f"### {MARKS['differ' if facts.is_failing(finding, report) else 'accepted']} {title}",
         " · ".join([code(finding.id), *map(prose, facts.traits(finding))]),
         fenced(facts.aligned(facts.evidence_rows(finding, report))),
-        _bullets(
+        bullets(
             f"**{label.capitalize()}:** {code(text) if label == 'also' else prose(text)}"
             for label, text in facts.explanation_rows(finding)
         ),
@@ -120,7 +120,7 @@ def _versions(report: Report) -> Iterator[str]:
         ]
         yield table(["source", "engine", "location", "SHA-256"], rows)
     notes = [f"{code(s.id)}: {prose(note)}" for s in report.sources for note in facts.notes_of(s, report)]
-    yield _bullets([*notes, prose(facts.settings(report))])
+    yield bullets([*notes, prose(facts.settings(report))])
 
 
 def _size(blocks: Iterable[str]) -> int:
@@ -134,9 +134,9 @@ def render_markdown(report: Report, limit: int = COMMENT_BYTES) -> str:
     head += _checks(report) if report.checks else []
     tail = []
     if minor := [prose(facts.brief(each)) for each in report.findings if facts.is_minor(each, report)]:
-        tail += ["### Tolerated differences of format", _bullets(minor)]
+        tail += ["### Tolerated differences of format", bullets(minor)]
     if report.stale:
-        tail += ["### Stale accepted entries", _bullets(prose(facts.stale(each)) for each in report.stale)]
+        tail += ["### Stale accepted entries", bullets(prose(facts.stale(each)) for each in report.stale)]
     tail += _versions(report)
 
     major = [each for each in report.findings if not facts.is_minor(each, report)]

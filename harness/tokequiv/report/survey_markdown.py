@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import accumulate
 
 from tokequiv.report import facts, survey_facts
-from tokequiv.report.markdown import MARKS, code, prose, table
+from tokequiv.report.markdown import MARKS, bullets, code, prose, table
 from tokequiv.report.survey_model import Row, Survey
 
 _CUT = "\n*Cut to fit. survey.html and survey.json have the rest.*\n"
@@ -24,7 +24,7 @@ def _details(row: Row) -> Iterator[str]:
     if problems or findings:
         yield f"### {code(row.name)}"
     if problems:
-        yield "\n".join(f"- {prose(each)}" for each in problems)
+        yield bullets(map(prose, problems))
     if findings:
         rows = (
             [
@@ -51,7 +51,7 @@ def _blocks(survey: Survey, linked: bool, worst_first: bool) -> Iterator[str]:
         yield from _details(row)
     yield "### Versions"
     versions = [f"{code(column)}: {prose(said)}" for column, said in survey_facts.versions(survey)]
-    yield "\n".join(f"- {line}" for line in [*versions, prose(survey_facts.settings(survey))])
+    yield bullets([*versions, prose(survey_facts.settings(survey))])
 
 
 def render_survey_markdown(survey: Survey, *, linked: bool, limit: int | None = None) -> str:

@@ -17,8 +17,6 @@ from tokequiv.report.markdown import render_markdown
 from tokequiv.report.model import Report
 from tokequiv.report.redact import redacted
 
-__all__ = ["append_step_summary", "prepare_report_dir", "redacted", "write_reports"]
-
 _STEP_SUMMARY_BYTES = 1 << 20
 
 

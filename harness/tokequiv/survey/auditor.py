@@ -12,6 +12,7 @@ from pathlib import Path
 from tokequiv.adapters.base import Source
 from tokequiv.adapters.sources import resolve_all
 from tokequiv.errors import TokequivError
+from tokequiv.formats.files import tail_of
 from tokequiv.report.json_report import from_json, to_json
 from tokequiv.report.model import Report
 from tokequiv.survey.cache import is_settled
@@ -112,8 +113,7 @@ class Auditor:
                 child.kill()
             if status == 0:
                 return from_json(json.loads(output), job.model.name)
-            stderr.seek(max(0, stderr.seek(0, os.SEEK_END) - _STDERR_TAIL))
-            last_words = stderr.read().decode(errors="replace").strip().rpartition("\n")[2]
+            last_words = tail_of(stderr, _STDERR_TAIL).decode(errors="replace").strip().rpartition("\n")[2]
         ending = f"was killed by signal {-status}" if status < 0 else f"ended with status {status}"
         advice = "Run `tokequiv check` on its sources to see why, and check that memory suffices."
         return job.failed(f"The audit's process {ending}. {advice}\n{last_words}".strip())
