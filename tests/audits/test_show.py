@@ -39,6 +39,15 @@ def test_a_findings_command_replays_it(tmp_path, capfd, fault):
     assert (result.returncode, result.stdout.splitlines()[-1]) == (1, "cmd differs")
 
 
+def test_a_long_answer_is_shown_where_it_differs(tmp_path, capfd):
+    port = auditing.program(tmp_path, decode="ids = [1998 if each == 1999 else each for each in ids]")
+    ids = [*range(300, 900), 1999, *range(300, 900)]
+    lines = cli_here(capfd, "show", "hf:demo", port, "--ids", ids).stdout.splitlines()
+    expected, actual = (line.partition(": ")[2] for line in lines if "characters) ..." in line)
+    assert expected != actual
+    assert len(expected) < 400
+
+
 def test_a_crash_is_shown_as_a_difference(tmp_path, capfd):
     port = auditing.program(tmp_path, encode="sys.exit('out of range')")
     result = cli_here(capfd, "show", "hf:demo", port, "--text=a")
