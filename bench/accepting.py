@@ -1,24 +1,15 @@
-"""`python -m bench.accepting`: accept files keep real pairs green on other seeds, and hide no planted fault."""
+"""`python -m bench.accepting`: accept files keep real pairs green on other seeds, and hide no fault."""
 
 import argparse
-import importlib
 import shutil
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
 
-from bench.measure import real
+from bench.measure import from_tests, real
 from bench.mutation.catalogue import faults
 
-auditing: Any = importlib.import_module("auditing")
-_GGUFS = {
-    "gpt2": "gpt-2",
-    "llama3": "llama-bpe",
-    "bert": "bert-bge",
-    "xlmr": "nomic-bert-moe",
-    "qwen3": "qwen2",
-}
+auditing = from_tests("auditing")
 _FOLDER_ENGINES = {
     "gpt2": ["js"],
     "bert": ["js"],
@@ -31,7 +22,7 @@ MODELS = ("gpt2", "bert", "t5", "mistral", "llama3", "qwen3", "xlmr")
 
 def sources_of(name: str) -> list[str]:
     sources = [f"{engine}:{real.model(name)}" for engine in ("hf", *_FOLDER_ENGINES.get(name, ()))]
-    sources += [f"llamacpp:{real.gguf(_GGUFS[name])}"] if name in _GGUFS else []
+    sources += [f"llamacpp:{real.gguf(real.GGUFS[name])}"] if name in real.GGUFS else []
     return sources + ([f"spm:{real.mistral_file()}"] if name == "mistral" else [])
 
 

@@ -1,4 +1,4 @@
-"""Gemma 4's metadata, read by tokequiv and by gguf.GGUFReader: python bench/gguf_read.py
+"""`python -m bench.gguf_read`: Gemma 4's metadata, read by tokequiv and by gguf.GGUFReader.
 
 Each reader runs in a fresh process. Time is CPU seconds after imports; memory is the process's peak.
 """
@@ -31,8 +31,7 @@ def measure(reader: str, path: Path) -> tuple[float, float, int]:
 
 
 def main() -> int:
-    sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-    import real
+    from bench.measure import real  # here, or the readers' processes would load pytest too
 
     results = []
     for reader in ("tokequiv", "GGUFReader"):

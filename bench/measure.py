@@ -13,7 +13,13 @@ from typing import Any
 import psutil
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
-real: Any = importlib.import_module("real")
+
+
+def from_tests(name: str) -> Any:
+    return importlib.import_module(name)
+
+
+real = from_tests("real")
 
 
 @dataclass(frozen=True)

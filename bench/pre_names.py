@@ -1,4 +1,4 @@
-"""Each `pre` name of llama.cpp, in `gguf` against the real library: python bench/pre_names.py [NAME...]
+"""`python -m bench.pre_names [NAME...]`: each `pre` name of llama.cpp, in `gguf` against the real library.
 
 The name is set on a real vocabulary. A wrong split shows only where a merge crosses it, so byte-level
 names also run on a vocabulary in which all neighbouring bytes of the texts merge.
@@ -21,6 +21,7 @@ from pathlib import Path
 
 from tokenizers import Tokenizer
 
+from bench.measure import real
 from tokequiv.adapters.base import EngineSettings, Source
 from tokequiv.adapters.gguf import GgufEngine
 from tokequiv.adapters.llamacpp import LlamaCppEngine
@@ -31,9 +32,6 @@ from tokequiv.formats.gguf_pre import PRE_TOKENIZERS
 from tokequiv.formats.surface import BYTE_ALPHABET, spell_bytes
 from tokequiv.formats.tokenizer_json import to_tokenizer_json
 from tokequiv.inputs import unicode
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-import real
 
 TARGET = 95
 LLAMA_CPP_UNICODE = (15, 1)

@@ -1,7 +1,8 @@
-"""A survey of 100 entries, killed midway, resumed and run again: python bench/survey_resume.py [ENTRIES]
+"""`python -m bench.survey_resume [ENTRIES]`: a survey of 100 entries, killed midway, resumed and run again.
 
 The entries are the cheapest real audits, which is the hardest case for the rerun's ratio.
 Time is the CPU seconds of all processes; memory is the peak of their summed resident sets.
+`cost_of` would add up the peaks of audits that never run at the same time.
 """
 
 import contextlib
@@ -14,10 +15,9 @@ from typing import NamedTuple
 
 import psutil
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from bench.measure import from_tests
 
-import tiny_surveys
-
+tiny_surveys = from_tests("tiny_surveys")
 RERUN_TARGET = 0.1
 MEMORY_TARGET = 1.25
 

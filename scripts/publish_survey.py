@@ -21,13 +21,6 @@ sys.path.insert(0, str(ROOT / "tests"))
 import real  # noqa: E402
 
 MODELS = [*real.HUB, *real.NPM]
-GGUFS = {
-    "gpt2": "gpt-2",
-    "llama3": "llama-bpe",
-    "bert": "bert-bge",
-    "xlmr": "nomic-bert-moe",
-    "qwen3": "qwen2",
-}
 GGUFS_THAT_TRANSFORMERS_READS = ("gpt2", "llama3", "qwen3")
 INTRODUCTION = """\
 # Survey of real tokenizers
@@ -51,9 +44,9 @@ def sources_of(name: str) -> list[str]:
     files = [(engine, folder) for engine in ("hf", "js", "transformers")]
     files += [("spm", pieces)] if pieces else []
     files += [("bpe", folder)] if (folder / "vocab.json").exists() else []
-    if name in GGUFS:
+    if name in real.GGUFS:
         engines = ["gguf", "llamacpp", *["transformers"] * (name in GGUFS_THAT_TRANSFORMERS_READS)]
-        files += [(engine, real.gguf(GGUFS[name])) for engine in engines]
+        files += [(engine, real.gguf(real.GGUFS[name])) for engine in engines]
     return [f"{engine}:{path.relative_to(real.CACHE).as_posix()}" for engine, path in files]
 
 
@@ -92,7 +85,7 @@ def main() -> int:
         return 2
     introduction = INTRODUCTION.format(
         command=f"python scripts/publish_survey.py --profile {arguments.profile}",
-        ggufs=", ".join(f"`{file}` for {name}" for name, file in GGUFS.items()),
+        ggufs=", ".join(f"`{file}` for {name}" for name, file in real.GGUFS.items()),
         npm=", ".join(f"`{name}`" for name in real.NPM),
     )
     write_text(arguments.out, introduction + render_survey_markdown(survey, linked=False))

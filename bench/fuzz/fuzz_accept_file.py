@@ -1,12 +1,7 @@
 """Fuzz the reader of accept files: python bench/fuzz/fuzz_accept_file.py -max_total_time=600"""
 
-import sys
-import tempfile
-from pathlib import Path
-
 import atheris
-
-sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
+from fuzzing import fuzz
 
 with atheris.instrument_imports(include=["tokequiv", "tomllib"]):
     import toml_samples
@@ -17,8 +12,4 @@ def one_input(data):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as corpus:
-        for index, seed in enumerate(toml_samples.ACCEPT_FILES):
-            Path(corpus, str(index)).write_text(seed)
-        atheris.Setup([sys.argv[0], "-rss_limit_mb=512", "-timeout=20", *sys.argv[1:], corpus], one_input)
-        atheris.Fuzz()
+    fuzz(one_input, map(str.encode, toml_samples.ACCEPT_FILES))

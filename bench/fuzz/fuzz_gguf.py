@@ -1,12 +1,11 @@
 """Fuzz the GGUF reader: python bench/fuzz/fuzz_gguf.py -max_total_time=600"""
 
-import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import atheris
-
-sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
+from fuzzing import fuzz
 
 with atheris.instrument_imports(include=["tokequiv"]):
     import tiny_gguf
@@ -26,15 +25,12 @@ RARE_KEYS = {
 OTHER_KEYS = {"general.name": "Phi3", "tokenizer.chat_template": "a", "tokenizer.chat_template.rag": "b"}
 
 
-def main() -> None:
-    with tempfile.TemporaryDirectory() as seeds:
+def seeds() -> Iterator[bytes]:
+    with tempfile.TemporaryDirectory() as folder:
         for model in tiny_gguf.KEYS:
-            tiny_gguf.write(Path(seeds, model), model)
-            tiny_gguf.write(Path(seeds, f"{model}-rare"), model, RARE_KEYS, OTHER_KEYS)
-        limits = ["-rss_limit_mb=512", "-malloc_limit_mb=64", "-timeout=20"]
-        atheris.Setup([sys.argv[0], *limits, *sys.argv[1:], seeds], tiny_gguf.describe_or_refuse)
-        atheris.Fuzz()
+            yield tiny_gguf.write(Path(folder, model), model).read_bytes()
+            yield tiny_gguf.write(Path(folder, model), model, RARE_KEYS, OTHER_KEYS).read_bytes()
 
 
 if __name__ == "__main__":
-    main()
+    fuzz(tiny_gguf.describe_or_refuse, seeds(), "-malloc_limit_mb=64")

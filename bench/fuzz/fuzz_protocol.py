@@ -2,11 +2,9 @@
 
 import contextlib
 import json
-import sys
-import tempfile
-from pathlib import Path
 
 import atheris
+from fuzzing import fuzz
 
 with atheris.instrument_imports(include=["tokequiv"]):
     from tokequiv.adapters import protocol
@@ -40,8 +38,4 @@ def one_input(line):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as corpus:
-        for index, seed in enumerate(SEEDS):
-            Path(corpus, str(index)).write_text(json.dumps(seed))
-        atheris.Setup([sys.argv[0], "-rss_limit_mb=512", "-timeout=10", *sys.argv[1:], corpus], one_input)
-        atheris.Fuzz()
+    fuzz(one_input, (json.dumps(seed).encode() for seed in SEEDS), "-timeout=10")

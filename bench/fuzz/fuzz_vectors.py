@@ -1,11 +1,9 @@
 """Fuzz the readers of golden vectors: python bench/fuzz/fuzz_vectors.py -max_total_time=600"""
 
 import contextlib
-import sys
-import tempfile
-from pathlib import Path
 
 import atheris
+from fuzzing import fuzz
 
 with atheris.instrument_imports(include=["tokequiv"]):
     from tokequiv.errors import TokequivError
@@ -40,8 +38,4 @@ def one_input(data):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as corpus:
-        for index, seed in enumerate(SEEDS):
-            Path(corpus, str(index)).write_text(seed)
-        atheris.Setup([sys.argv[0], "-rss_limit_mb=1024", "-timeout=10", *sys.argv[1:], corpus], one_input)
-        atheris.Fuzz()
+    fuzz(one_input, map(str.encode, SEEDS), "-rss_limit_mb=1024", "-timeout=10")

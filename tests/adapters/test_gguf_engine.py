@@ -15,7 +15,6 @@ from tokequiv.formats.gguf_metadata import read_metadata, write_vocab_only
 from tokequiv.formats.gguf_pre import PRE_TOKENIZERS
 from tokequiv.formats.tokenizer_json import read_tokenizer_json
 
-GOLDEN = Path(__file__).parents[3] / "shared" / "golden"
 SEPARATOR = "\n__ggml_vocab_test__\n"
 WITHOUT_VECTORS = ("aquila", "baichuan", "gpt-neox", "nomic-bert-moe")
 QUICK = ("bert-bge", "gpt-2", "llama-spm", "phi-3")
@@ -66,7 +65,7 @@ def assert_same(ours, model, size):
 def test_gives_the_ids_of_llama_cpps_vectors(name):
     path = real.gguf(name)
     engine = opened(GgufEngine, path)
-    more = [GOLDEN / path.name] if (GOLDEN / f"{path.name}.inp").exists() else []
+    more = [real.GOLDEN / path.name] if (real.GOLDEN / f"{path.name}.inp").exists() else []
     for stem in (path, *more):
         lines = Path(f"{stem}.out").read_text().splitlines()
         inputs = Path(f"{stem}.inp").read_bytes().decode()

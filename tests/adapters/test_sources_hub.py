@@ -5,7 +5,8 @@ import pytest
 from huggingface_hub import constants
 
 import real
-from source_files import COMMIT, LoopbackHub, write_byte_tokenizer, write_gguf
+from loopback_hub import COMMIT, LoopbackHub
+from source_files import write_byte_tokenizer, write_gguf
 from tokequiv.adapters.base import EngineSettings
 from tokequiv.adapters.locate import remote_gguf
 from tokequiv.adapters.sources import resolve, resolve_all

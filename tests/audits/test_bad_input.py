@@ -13,7 +13,7 @@ import pytest
 import auditing
 import tiny_gguf
 from auditing import DEMO, cli_here
-from source_files import LoopbackHub
+from loopback_hub import LoopbackHub
 from tokequiv.audit import run
 
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" * 64 + b"\nsize 5\n"

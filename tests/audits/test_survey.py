@@ -20,7 +20,8 @@ from markdown_it import MarkdownIt
 import real
 import tiny_surveys
 import tokequiv
-from source_files import LoopbackHub, write_byte_tokenizer
+from loopback_hub import LoopbackHub
+from source_files import write_byte_tokenizer
 from tiny_surveys import entry, rows, write_model, write_survey
 from tokequiv.adapters.sources import resolve_all
 from tokequiv.cli.main import main

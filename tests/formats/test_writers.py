@@ -4,12 +4,12 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 from gguf import GGUFReader
 
 import real
+from auditing import ROOT
 from bare_engines import (
     DEMO,
     FRAGMENTS,
@@ -27,8 +27,6 @@ from tokequiv.formats.description import AddedToken, Description, Serving
 from tokequiv.formats.write_gguf import write_gguf
 from tokequiv.formats.write_tokenizer_json import files_written, write_tokenizer_json
 
-ROOT = Path(__file__).parents[1]
-GOLDEN = ROOT.parent / "shared" / "golden"
 WITH_VECTORS = [
     "bert-bge",
     "command-r",
@@ -165,8 +163,10 @@ def test_transformers_takes_the_written_pipeline_as_it_is(tmp_path):
 def test_each_real_gguf_becomes_a_tokenizer_json(name, tmp_path):
     path = tmp_path / "tokenizer.json"
     write_tokenizer_json(described("gguf", real.gguf(name)), path)
-    if name in WITH_VECTORS and GOLDEN.is_dir():
-        inputs, outputs = ((GOLDEN / f"ggml-vocab-{name}.gguf.{end}").read_bytes() for end in ("inp", "out"))
+    if name in WITH_VECTORS and real.GOLDEN.is_dir():
+        inputs, outputs = (
+            (real.GOLDEN / f"ggml-vocab-{name}.gguf.{end}").read_bytes() for end in ("inp", "out")
+        )
         texts = inputs.decode().split("\n__ggml_vocab_test__\n")[:-1]
         expected = [[int(index) for index in line.split()] for line in outputs.splitlines()]
         assert len(texts) == 46
