@@ -25,7 +25,9 @@ def blame(pair: Pair, cause: Cause, others: Sequence[Side]) -> tuple[str | None,
     if cause.kind == "mismatch" and witness.question.op not in ("stop", "stream") and not cause.op:
         for side in others:
             (answer,) = side.ask(witness.question, [witness.input])
-            if isinstance(answer, list | str | dict):
+            # An engine on the reference's library shares its defects, and is no second opinion on one.
+            echoes = cause.patch and cause.patch.reference_at_fault and entry_of(side.source.engine).literal
+            if isinstance(answer, list | str | dict) and not echoes:
                 judge = Pair(reference, side)
                 with_candidate = _alike(judge, witness, witness.actual, answer)
                 with_reference = _alike(judge, witness, witness.expected, answer)
@@ -37,7 +39,9 @@ def blame(pair: Pair, cause: Cause, others: Sequence[Side]) -> tuple[str | None,
             odd = lone.id
             who = f"The reference, {lone.id}," if lone is reference else lone.id
             sentences.append(f"{who} is the odd one out: {', '.join([rest.id, *allies])} agree.")
-    if is_gguf(candidate) and odd != reference.id and (verdict := _file_or_runtime(pair, cause, votes)):
+    if cause.patch and cause.patch.reference_at_fault:
+        sentences.append("This is a known defect of the reference's library.")
+    elif is_gguf(candidate) and odd != reference.id and (verdict := _file_or_runtime(pair, cause, votes)):
         sentences.append(verdict)
     return odd, " ".join(sentences) or None
 

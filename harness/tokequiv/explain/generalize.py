@@ -27,6 +27,8 @@ _CLASS_MEMBERS = {
 _RUN_MEMBERS = {r"\p{L}": "a", r"\p{N}": "1", r"\p{P}": ".", r"\p{S}": "€", r"\s": " "}
 _UTF8_LENGTHS = ((0, 0x1F), (0x80, 0x7FF), (0x800, 0xFFFF), (0x10000, 0x10FFFF))
 _DEATHS_BEFORE_WIDENING = 3
+_MOST_TEMPLATES = 8
+"""Each is tried with every character that the mismatches hold."""
 
 
 class Generalizer:
@@ -91,7 +93,7 @@ class Generalizer:
         question, item = witness.question, witness.input
         members: set[Any] = cause.trigger.code_points if isinstance(item, str) else cause.trigger.ids
         members.add(item[at])
-        if not cause.shields:
+        if not cause.shields and len(cause.templates) < _MOST_TEMPLATES:
             cause.templates.setdefault(Template(question, symptom.key, item[:at], item[at + 1 :]), set())
 
     def _added_token(self, cause: Cause, witness: Outcome, symptom: Symptom, content: str) -> None:

@@ -50,6 +50,15 @@ class Lab:
         answers = [outcome.expected for outcome in outcomes]
         if any(patch.edit for patch in patches):
             predicted = self._run(self.edited(patches), question, inputs)
+            if question.options.get("parse_special") and any(p.edit and p.before for p in patches):
+                # A stand-in for the normalizer may spell a special token, which the real one would not match.
+                plain_text = self.reference.specials.absent_from
+                for at in (
+                    at for at, text in enumerate(inputs) if not plain_text(text) and plain_text(originals[at])
+                ):
+                    (predicted[at],) = self._run(
+                        self.edited(patches), question.flipped("parse_special"), [inputs[at]]
+                    )
             if not self._exact:  # the description only approximates this engine: trust it where it is right
                 plain = self._run(self.edited(()), asked, originals)
                 predicted = [

@@ -28,6 +28,8 @@ class Patch:
     fix: str | None = None
     rule: str | None = None
     """The tolerated rule that it proves. Of several patches for one rule, the last holds."""
+    reference_at_fault: bool = False
+    """It undoes a known defect of the reference's library."""
     from_file: bool = False
     """It is a difference between the two descriptions."""
 

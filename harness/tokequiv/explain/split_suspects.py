@@ -1,6 +1,7 @@
 """Suspects in the pre-tokenizer: another known one, a regex dialect, or Unicode tables of another age."""
 
 import re
+import string
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -23,6 +24,7 @@ _WHITESPACE = {
     "re2": (r"RE2's \s, which is ASCII without the vertical tab", r"\t\n\f\r "),
     "space": ("the space alone for whitespace", " "),
 }
+_NOTHING = "[a&&b]"
 _CLASSES = {
     "ascii-letters": ("ASCII letters only", {r"\p{L}": "[A-Za-z]"}),
     "marks-are-letters": ("a letter class that includes marks", {r"\p{L}": r"[\p{L}\p{M}]"}),
@@ -31,6 +33,11 @@ _CLASSES = {
     "word-letters": ("a letter class that includes the underscore", {r"\p{L}": r"[\p{L}_]"}),
     "word-characters": (r"\w for letters", {r"\p{L}": r"[\w&&[^\d]]"}),
     "no-modifier-letters": ("no modifier letters", {r"\p{L}": r"[\p{L}&&[^\p{Lm}]]"}),
+    "no-marks": ("no class for marks", {r"\p{M}": _NOTHING}),
+    "ascii-case": (
+        "cases for ASCII letters only",
+        {r"\p{Lu}": r"[\p{L}&&[^a-z]]", r"\p{Ll}": r"[\p{L}&&[^A-Z]]"},
+    ),
     "ascii-digits": ("ASCII digits only", {r"\p{N}": "[0-9]"}),
     "decimal-digits": ("decimal digits only for numbers", {r"\p{N}": r"\p{Nd}"}),
     "ascii": ("ASCII letters and digits only", {r"\p{L}": "[A-Za-z]", r"\p{N}": "[0-9]"}),
@@ -142,6 +149,20 @@ def split_suspects(description: Description) -> Iterator[Patch]:
         cause = f'The candidate splits text as the pre-tokenizer "{name}" does.'
         fix = "Use the reference's own pre-tokenizer."
         yield Patch(f"pre:{name}", "pre-tokenizer", cause, edit=partial(_with_steps, steps, False), fix=fix)
+
+
+def class_suspects(text: str) -> Iterator[Patch]:
+    """An ASCII symbol in the wrong class: ports spell those classes out by hand."""
+    for char in sorted(set(text) & set(string.punctuation)):
+        code = rf"\x{{{ord(char):x}}}"
+        without = {rf"\p{{{name}}}": rf"[\p{{{name}}}&&[^{code}]]" for name in "PS"}
+        for what, classes in (
+            ("in no class", without),
+            ("a letter", {**without, r"\p{L}": rf"[\p{{L}}{code}]"}),
+        ):
+            cause = f"The candidate splits text as if {char!r} were {what}."
+            edit = partial(_rewritten, partial(_with_classes, classes))
+            yield Patch(f"regex:{char}:{what}", "pre-tokenizer", cause, edit=edit)
 
 
 def is_recent(char: str) -> bool:

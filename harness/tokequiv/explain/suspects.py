@@ -182,6 +182,7 @@ def unigram_special_suspect(description: Description) -> Iterator[Patch]:
         "tokenizers' Unigram model gives a special token's id for its text even where specials are not "
         "parsed; the candidate spells the text out.",
         edit=lambda each: replace(each, tokens=tokens),
+        reference_at_fault=True,
         after=lambda _, ids: [back.get(index, index) for index in ids],
     )
 
@@ -276,6 +277,7 @@ def _normalizer_suspects(description: Description) -> Iterator[Patch]:
                 "compose; the candidate applies the charsmap by longest match, as sentencepiece does.",
                 edit=partial(_swapping, "normalizer", step, []),
                 before=_between_added(description, partial(_by_charsmap, step["precompiled_charsmap"])),
+                reference_at_fault=True,
             )
             yield Patch(
                 "normalizer:charsmap-as-nfkc",

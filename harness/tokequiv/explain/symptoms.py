@@ -63,6 +63,7 @@ class Reader:
     def __init__(self, theory: Theory) -> None:
         self.theory = theory
         self.pair = theory.pair
+        self._splits: dict[tuple[str, str], bool] = {}
         self._answers: dict[tuple[object, str], object] = {}
 
     def symptoms(self, outcomes: Sequence[Outcome]) -> list[Symptom]:
@@ -259,6 +260,8 @@ class Reader:
             return self._splitting(focus)
         if re.fullmatch("(?i)'(s|t|re|ve|m|ll|d)", outcome.input) or (focus and outcome.input.isspace()):
             return self._splitting(None)  # splitting patterns name these, so they are the likelier culprit
+        if len(outcome.expected) > 1 and focus and self._parts_characters(outcome, table):
+            return self._splitting(focus)
         if re.fullmatch(" ?[a-z]+", outcome.input):
             return SEGMENTATION
         ours, _ = parting(outcome.expected, outcome.actual)
@@ -267,6 +270,15 @@ class Reader:
             if self._kin_differ(outcome, table[max(ours, key=lambda i: len(table[i]))])
             else SEGMENTATION
         )
+
+    @staticmethod
+    def _parts_characters(outcome: Outcome, table: Sequence[bytes]) -> bool:
+        """The reference joins bytes of two characters of different classes, and the candidate cuts between."""
+        text = outcome.input
+        if len(text) != 2 or unicode.category(text[0]) == unicode.category(text[1]):
+            return False
+        ours, theirs = (set(accumulate(len(table[index]) for index in ids)) for ids in outcome[2:])
+        return max(ours) - len(text[1].encode()) in theirs - ours
 
     def _word_ends(self, description: Description, text: str) -> set[int]:
         """Where the reference's pre-tokenizer ends a word, in bytes of the text as the model sees it."""
@@ -296,12 +308,15 @@ class Reader:
         text = piece.decode(errors="replace")
         if "\ufffd" in text:  # it ends inside a character, where no split can fall
             return False
-        kin: Sequence[str] = [each for each in self._by_shape.get(_shape(text), ()) if each != text]
-        kin = kin[:: max(1, len(kin) // _KIN)]
         context = outcome.input if text in outcome.input else text
-        outcomes = self.pair.ask(outcome.question, [context.replace(text, each) for each in kin])
-        differing = self.theory.explained(outcomes).count(False)
-        return differing > 0 and differing * 2 >= len(kin)
+        key = (_shape(text), _shape(context))
+        if key not in self._splits:
+            kin = [each for each in self._by_shape.get(key[0], ()) if each != text]
+            kin = kin[:: max(1, len(kin) // _KIN)]
+            outcomes = self.pair.ask(outcome.question, [context.replace(text, each) for each in kin])
+            differing = self.theory.explained(outcomes).count(False)
+            self._splits[key] = differing > 0 and differing * 2 >= len(kin)
+        return self._splits[key]
 
     def _decoding(self, outcome: Outcome, description: Description | None) -> Symptom:
         question, ids, expected, actual = outcome

@@ -13,7 +13,7 @@ from tokequiv.compare.tolerance import tolerated_by
 from tokequiv.explain.controls import control_inputs, recent_stand_ins
 from tokequiv.explain.lab import Lab
 from tokequiv.explain.patch import Patch, adopting
-from tokequiv.explain.split_suspects import is_recent, unicode_version_suspects
+from tokequiv.explain.split_suspects import class_suspects, is_recent, unicode_version_suspects
 from tokequiv.explain.suspects import (
     affix_suspect,
     character_suspects,
@@ -103,7 +103,7 @@ class Theory:
         if description and witness.question.op == "encode" and witness.kind == "mismatch":
             yield list(id_suspects(witness.expected, witness.actual, description.unk_id))
         if hint or len(text) <= _FEW_CHARACTERS:
-            yield list(character_suspects(text + hint))
+            yield [*character_suspects(text + hint), *(class_suspects(text + hint) if description else ())]
 
     @cached_property
     def _special_suspects(self) -> list[Patch]:
