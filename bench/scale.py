@@ -34,9 +34,8 @@ def main() -> int:
         cost = cost_of_check(f"hf:{clean}", f"hf:{faulty}", "--report-dir", scratch, status=1)
         findings = json.loads(Path(scratch, "report.json").read_bytes())["findings"]
     slowdown = cost.cpu_seconds / costs["mistral"].cpu_seconds
-    print(
-        f"{sum(each['count'] for each in findings):,} mismatches take {slowdown:.2f} times the CPU time of none"
-    )
+    count = sum(each["count"] for each in findings)
+    print(f"{count:,} mismatches: {slowdown:.2f} times the CPU time of none")
     return int(
         costs["gemma3"].peak_bytes > MOST_BYTES or time_growth > size_growth or slowdown > MOST_SLOWDOWN
     )

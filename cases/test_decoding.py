@@ -1,5 +1,7 @@
 """Both give the same text for the same ids."""
 
+from itertools import chain
+
 from tokequiv import strategies
 from tokequiv.audit.checker import EITHER
 from tokequiv.inputs import decoding
@@ -8,8 +10,12 @@ from tokequiv.inputs.sampling import sample
 
 
 def test_decoding_every_id(check, plan):
+    if plan.description:
+        check.decodes_alike(decoding.every_id(plan))
+    else:
+        used = check.ids_of(entry.text for entry in shipped("prose") + shipped("hazards"))
+        check.decodes_alike((index,) for index in range(1 + max(chain.from_iterable(used), default=-1)))
     check.decodes_alike([()], skip_special=EITHER)
-    check.decodes_alike(decoding.every_id(plan))
 
 
 def test_decoding_shuffled_vocabulary(check, plan):

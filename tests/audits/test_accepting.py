@@ -81,3 +81,20 @@ def test_tolerated_differences_fail_only_under_strict():
         audit(REFERENCE, "spm:demo", cases="decoding_ or hazards", strict=each).verdict for each in (0, 1)
     ]
     assert verdicts == ["agree", "differ"]
+
+
+def test_a_trigger_that_is_most_of_any_text_is_not_accepted(tmp_path):
+    drops_an_id = program(
+        tmp_path, encode="return tokenizer.encode(text, add_special_tokens=add_special).ids[:-1]"
+    )
+    report = audit(REFERENCE, drops_an_id, cases="hazards", accept=tmp_path / "a.toml", update_accepted=True)
+    assert report.verdict == "differ"
+    assert any("cannot be accepted" in note for note in report.sources[1].notes)
+
+
+def test_an_accepted_crash_hides_no_fault_in_other_characters(tmp_path):
+    dies = "if any('\\u4e00' <= char <= '\\u9fff' for char in text): os._exit(3)\n"
+    path = tmp_path / "accepted.toml"
+    audit(REFERENCE, program(tmp_path, encode=dies), cases="hazards", accept=path, update_accepted=True)
+    report = audit(REFERENCE, program(tmp_path, encode=dies + DROPS_JOINER), cases="hazards", accept=path)
+    assert [each.witness for each in new_findings(report)] == [{"text": "\u200d"}]

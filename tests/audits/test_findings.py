@@ -202,3 +202,24 @@ def test_a_candidate_that_encodes_nothing_is_incomplete(tmp_path, monkeypatch):
     report = audit(REFERENCE, "py:mute:Mute", cases="hazards")
     assert report.verdict == "incomplete"
     assert "no encoding was compared" in report.errors[0]
+
+
+def test_two_programs_that_refuse_everything_do_not_agree(tmp_path):
+    refuses = program(tmp_path, encode="return dict(error='no')")
+    assert audit(refuses, refuses, cases="hazards").verdict == "incomplete"
+
+
+def test_two_black_boxes_are_compared_on_every_id(tmp_path):
+    faulty = program(tmp_path / "faulty", decode="ids = [each for each in ids if each != 400]")
+    (finding,) = new_findings(audit(program(tmp_path), faulty, cases="every_id"))
+    assert finding.witness == {"ids": [400]}
+
+
+def test_an_answer_that_changes_gets_no_invented_cause(tmp_path):
+    forgetful = program(
+        tmp_path, start="calls = []", encode="calls.append(1)\nif len(calls) % 97 == 0: return []"
+    )
+    assert (
+        "another answer when asked again"
+        in new_findings(audit(REFERENCE, forgetful, cases="hazards"))[0].cause
+    )

@@ -1,4 +1,4 @@
-"""Real tokenizers in real engines: their known defects are found and explained, and nothing else is cried about."""
+"""Real tokenizers in real engines: their known defects are found and explained, and no others."""
 
 import pytest
 

@@ -95,9 +95,16 @@ class Comparison:
             outcomes = [Outcome(question, *row) for row in zip(*columns, strict=True)]
             answerable = [each for each in outcomes if NoAnswer.UNSUPPORTED not in each[2:] or each.differs]
             suspects = [each for each in answerable if each.differs or each.not_run]
-            compared = len(answerable)
-            if compared < len(inputs):
+            refused = sum(
+                each.kind == "error" and not each.differs and not each.not_run for each in answerable
+            )
+            compared = len(answerable) - refused
+            if len(answerable) < len(inputs):
                 self._note_unsupported(check, question)
+            if refused and any(inputs):
+                self.skip(check, "both sides refuse some inputs")
+            if any(each.not_run for each in suspects):
+                self.skip(check, "inputs that would kill the engine were compared without the part that does")
         unexamined, not_run = self.triage.unexamined, self.triage.not_run
         for lead in self.triage.absorb(suspects):
             self._count(check, lead, languages)

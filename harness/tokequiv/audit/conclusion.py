@@ -28,7 +28,7 @@ _STRUCTURE_NOTES = 6
 
 
 def will_be_accepted(audit: Audit, cause: Cause) -> bool:
-    return audit.options.update_accepted and cause.status == "new" and cause.key != DIFFERENT_MODELS
+    return audit.options.update_accepted and cause.status == "new" and cause.acceptable
 
 
 def conclude(audit: Audit, *, interrupted: bool = False) -> Report:
@@ -61,6 +61,13 @@ def _causes(audit: Audit, comparison: Comparison, interrupted: bool) -> list[Cau
             if audit.options.update_accepted:
                 accepted.complete_triggers(comparison.triage)
             found = final_causes(comparison.triage)
+            for cause in (each for each in found if will_be_accepted(audit, each)):
+                if accepted.is_too_broad(cause, comparison.pair):
+                    cause.acceptable = False
+                    comparison.notes.append(
+                        f"Finding {finding_id(comparison.pair.candidate, cause)} cannot be accepted: "
+                        "its cause is unknown, and in so many texts that an entry would hide other faults."
+                    )
     return found
 
 
@@ -142,6 +149,12 @@ def _report(audit: Audit, findings: list[Finding]) -> Report:
             for each in audit.comparisons.values()
             if not each.encodings_compared
         ]
+    errors += [
+        f"{each.pair.candidate.source.spec}: too many crashes or mismatches to examine every input."
+        for each in audit.comparisons.values()
+        if each.triage.gave_up or each.triage.unexamined or each.triage.not_run
+        if not any(found.candidate == each.pair.candidate.id and found.status == "new" for found in findings)
+    ]
     stale = [entry for entry in audit.entries if audit.still_differing.get(entry.id) is False]
     failing = ("new", "tolerated") if options.strict else ("new",)
     differ = any(each.status in failing for each in findings) or (options.strict and bool(stale))

@@ -10,8 +10,8 @@ from tokequiv.audit.conclusion import sources_of
 from tokequiv.audit.session import Audit
 from tokequiv.report.escape import plain
 from tokequiv.report.model import Report
-from tokequiv.report.terminal import render_header
 from tokequiv.report.redact import redacted, redacted_text
+from tokequiv.report.terminal import render_header
 
 
 class _Progress(logging.Handler):

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from tokequiv.formats.description import Description
 
 _SAME_PIECES = 0.95
-_MOST_SHIFTS = 8
 
 
 @dataclass(frozen=True)
@@ -49,15 +48,14 @@ class IdMap:
 def infer_id_map(reference: Description, candidate: Description) -> IdMap | None:
     """The map by piece text, where the two are one vocabulary in another numbering.
 
-    Only an offset counts, with a few special tokens moved: two ordinary ids that changed places are a fault.
+    Only one offset for all ordinary pieces counts: a gap closed up, or a swap of two ids, is a fault.
     """
     pieces = {index: piece for index, piece in enumerate(candidate.pieces) if piece is not None}
     mapped = {index: reference.ids[piece] for index, piece in pieces.items() if piece in reference.ids}
     if len(mapped) < _SAME_PIECES * len(pieces) or all(old == new for old, new in mapped.items()):
         return None
-    ordinary = [(old, new) for old, new in mapped.items() if old not in candidate.special_ids]
-    in_order = all(a[1] < b[1] for a, b in zip(ordinary, ordinary[1:], strict=False))  # noqa: RUF007
-    if not in_order or len({new - old for old, new in ordinary}) > _MOST_SHIFTS:
+    shifts = {new - old for old, new in mapped.items() if old not in candidate.special_ids}
+    if len(shifts) != 1 or shifts == {0}:
         return None
     spare = iter(range(len(reference.pieces), len(reference.pieces) + len(pieces)))
     mapped |= {index: next(spare) for index in pieces if index not in mapped}

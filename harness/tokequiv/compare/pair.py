@@ -1,6 +1,7 @@
 """A reference and one candidate, asked the same thing side by side."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 from tokequiv.compare.question import Outcome, Question
@@ -22,6 +23,12 @@ class Pair:
     def description(self) -> Description | None:
         """The best account of the vocabulary: the reference's, else the candidate's."""
         return self.reference.description or self.candidate.description
+
+    @cached_property
+    def trusted_scores(self) -> bool:
+        """Whether `description` can prove a tie. A candidate that lost its scores would tie everywhere."""
+        scores = self.description.scores if self.description else ()
+        return bool(self.reference.description) or len(set(scores)) > len(scores) / 2
 
     @property
     def recorded(self) -> bool:

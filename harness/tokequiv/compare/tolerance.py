@@ -36,7 +36,12 @@ def tolerated_by(pair: Pair, outcome: Outcome) -> tuple[str, ...]:
     description = pair.description
     if question.op == "decode":
         return _decoding_rules(pair, outcome)
-    if question.op in ("encode", "chat") and description and is_tie(description, expected, actual):
+    if (
+        question.op in ("encode", "chat")
+        and pair.trusted_scores
+        and description
+        and is_tie(description, expected, actual)
+    ):
         return ("unigram-tie",)
     return ()
 

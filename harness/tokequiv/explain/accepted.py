@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from tokequiv.compare.pair import Pair
 from tokequiv.compare.question import Outcome, input_of, question_for
 from tokequiv.compare.structure import digest
 from tokequiv.explain.casebook import Casebook
@@ -13,7 +14,10 @@ from tokequiv.explain.triage import Triage
 from tokequiv.explain.trigger import Trigger, code_point_ranges, ranges
 from tokequiv.formats.accept_file import Entry, numbers_in
 from tokequiv.inputs import unicode
+from tokequiv.inputs.corpora import shipped
 
+_BROAD = 1 / 3
+_SMALL_VOCABULARY = 3000
 _UNIFORM_CATEGORIES = ("Cn", "Co")
 
 
@@ -100,6 +104,14 @@ def complete_triggers(triage: Triage) -> None:
             cause.trigger.code_points.update(chr(code) for run in whole for code in run)
             partly = [run for run in runs if not cause.trigger.code_points.isdisjoint(map(chr, run))]
             sweeper.sweep(cause, "encode", (chr(code) for run in partly if run not in whole for code in run))
+
+
+def is_too_broad(cause: Cause, pair: Pair) -> bool:
+    """Taking out a trigger that is much of any text, or of the vocabulary, takes other faults with it."""
+    texts = [entry.text for entry in shipped("prose")]
+    kept = sum(len(Casebook.without_triggers(text, [cause])[0]) for text in texts)
+    size = len(pair.description.pieces) if pair.description else _SMALL_VOCABULARY
+    return kept < (1 - _BROAD) * sum(map(len, texts)) or len(cause.trigger.ids) > _BROAD * size
 
 
 def entry_for(cause: Cause, finding_id: str, candidate: str, earlier: Sequence[Cause]) -> Entry:

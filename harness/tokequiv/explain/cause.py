@@ -76,6 +76,8 @@ class Cause:
     """For the report, where it is not the witness's own operation."""
     spelling: str | None = None
     """For a loader's fault, the spelling of the file that shows it."""
+    acceptable: bool = True
+    """False where an entry for it would hide other faults."""
     entry_id: str | None = None
     """The id of the accept file's entry that it stands for."""
 

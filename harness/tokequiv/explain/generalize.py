@@ -31,6 +31,18 @@ _MOST_TEMPLATES = 8
 """Each is tried with every character that the mismatches hold."""
 
 
+def _widen(deadly: set[str], latest: str) -> None:
+    """Each try would cost a restart, so all of the same category and UTF-8 length are taken to be deadly.
+
+    Once several categories of one length have proved so, all are.
+    """
+    for first, last in (span for span in _UTF8_LENGTHS if span[0] <= ord(latest) <= span[1]):
+        categories = {unicode.category(char) for char in deadly if first <= ord(char) <= last}
+        for start, end, category in unicode.category_ranges():
+            if category in categories or len(categories) > _DEATHS_BEFORE_WIDENING:
+                deadly.update(map(chr, range(max(start, first), min(end, last) + 1)))
+
+
 class Generalizer:
     def __init__(self, reader: Reader, unexplained: Unexplained) -> None:
         self._reader = reader
@@ -56,9 +68,7 @@ class Generalizer:
         elif focus := focus_of(item):
             self._open_hole(cause, witness, symptom, item.rindex(focus))
             if cause.shields and len(cause.trigger.code_points) >= _DEATHS_BEFORE_WIDENING:
-                # Each try would cost a restart, so take its neighbours to be as deadly.
-                spans = [span for span in _UTF8_LENGTHS if span[0] <= ord(focus) <= span[1]]
-                cause.trigger.patterns.update(rf"[\U{first:08x}-\U{last:08x}]" for first, last in spans)
+                _widen(cause.trigger.code_points, focus)
         elif cause.shields or symptom.stage == "model":
             cause.trigger.strings.add(item)
         else:

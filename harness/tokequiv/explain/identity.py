@@ -35,7 +35,7 @@ def different_models(casebook: Casebook) -> Cause | None:
     if witness is None:
         return None
     fix = "Check that both sources are of the same model, and that the converter keeps every id in place."
-    cause = Cause(DIFFERENT_MODELS, "model", sentence, confidence="confirmed", fix=fix)
+    cause = Cause(DIFFERENT_MODELS, "model", sentence, confidence="confirmed", fix=fix, acceptable=False)
     cause.shown_by(witness, minimal=True)
     return casebook.add(cause)
 

@@ -1,7 +1,9 @@
 """Runs the reference with patches applied. Variants share one model, so an experiment is cheap."""
 
 import json
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -24,6 +26,19 @@ def _fingerprint(steps: Sequence[Step]) -> str:
     return json.dumps(
         [{k: hash(v) if isinstance(v, str) else v for k, v in step.items()} for step in steps],
     )
+
+
+@contextmanager
+def _without_standard_error() -> Iterator[None]:
+    """Some suspects make the library panic, which prints and is no business of the user's."""
+    kept, nowhere = os.dup(2), os.open(os.devnull, os.O_WRONLY)
+    try:
+        os.dup2(nowhere, 2)
+        yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)
+        os.close(nowhere)
 
 
 class Lab:
@@ -100,6 +115,7 @@ class Lab:
             self._stages[key] = getattr(build_tokenizer(_EMPTY.with_stage(field, steps), "a stage"), field)
         return self._stages[key]
 
+    @_without_standard_error()
     def _run(self, description: Description, question: Question, inputs: Sequence[Any]) -> list[Any]:
         try:
             tokenizer = self._tokenizer(description)
@@ -117,7 +133,12 @@ class Lab:
         except BaseException:  # a Rust panic is no Exception
             if len(inputs) == 1:
                 return [None]
-            return [self._run(description, question, [item])[0] for item in inputs]
+            half = len(inputs) // 2
+            return [
+                each
+                for part in (inputs[:half], inputs[half:])
+                for each in self._run(description, question, part)
+            ]
 
     def _tokenizer(self, description: Description) -> Any:
         from tokenizers import AddedToken, Tokenizer

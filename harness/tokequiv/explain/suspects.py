@@ -159,7 +159,7 @@ def _with_id(old: int, new: Sequence[int], _: object, ids: list[int]) -> list[in
 
 
 def id_suspects(expected: Sequence[int], actual: Sequence[int], unknown: int | None) -> Iterator[Patch]:
-    """The unknown token and id 0 are in too many answers to be triggers, and are the ids that ports mix up."""
+    """The unknown token and id 0 are in too many answers to be triggers, and ports mix them up."""
     ours, theirs = parting(expected, actual)
     if len(ours) == 1 and ours[0] in (0, unknown) and len(theirs) <= 1:
         cause = (

@@ -109,7 +109,8 @@ class Reader:
                 "specials", "post-processor", "The two sides add other special tokens to the text."
             )
         if description is None:
-            return _UNKNOWN
+            focus = focus_of(outcome.input) or outcome.input[:1] or " "
+            return replace(_UNKNOWN, key=f"unknown:{unicode.category(focus)[0]}")
         return self._added(outcome, description) or self._encoding(outcome, description)
 
     def added_in(self, text: str) -> list[str]:
@@ -273,7 +274,7 @@ class Reader:
 
     @staticmethod
     def _parts_characters(outcome: Outcome, table: Sequence[bytes]) -> bool:
-        """The reference joins bytes of two characters of different classes, and the candidate cuts between."""
+        """The reference joins two characters of different classes, and the candidate cuts between."""
         text = outcome.input
         if len(text) != 2 or unicode.category(text[0]) == unicode.category(text[1]):
             return False

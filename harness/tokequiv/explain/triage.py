@@ -24,6 +24,11 @@ _DEATHS = {"crash": 12, "hang": 3}
 """How many inputs may kill an engine in each way before it gets no more that might."""
 _SECONDS_TO_SHRINK_A_DEATH = 60
 _HINTED = 600
+_UNSTABLE = Symptom(
+    "unstable",
+    "unknown",
+    "The same input gets another answer when asked again, so this witness may not replay.",
+)
 _LONGEST_KIN = 128
 _STAND_INS = {"L": "a", "N": "0"}
 
@@ -54,13 +59,33 @@ class Triage:
             if not ready or (last and (idle >= self._patience or self.gave_up)):
                 self._count_only(open_leads, last)
                 break
-            if not self._sweep(ready):
-                for cause, novel in self._learn(self._pick(ready, at_once)):
+            picked = self._pick(ready, at_once)
+            if (
+                picked[0].kind not in _DEATHS
+                and self.pair.ask(picked[0].question, [picked[0].input]) != picked[:1]
+            ):
+                idle += 1
+                last = self._ask_again(ready, picked[0])
+            elif not self._sweep(ready):
+                for cause, novel in self._learn(picked):
                     last = cause if cause.status == "new" else last
                     idle = 0 if novel else idle + 1
                 at_once = min(2 * at_once, _MOST_AT_ONCE)
             open_leads = self.casebook.settle(open_leads)
         return leads
+
+    def _ask_again(self, leads: Sequence[Lead], witness: Outcome) -> Cause:
+        """An answer that changes when asked again has no cause in its input, so none is looked for."""
+        cause = self.casebook.find(_UNSTABLE.key) or self.casebook.add(
+            Cause(_UNSTABLE.key, _UNSTABLE.stage, _UNSTABLE.sentence, acceptable=False)
+        )
+        cause.shown_by(witness, minimal=True)
+        again = self.pair.ask(witness.question, [lead.left.input for lead in leads])
+        for lead, outcome in zip(leads, again, strict=True):
+            if outcome != lead.left:
+                lead.left, lead.patches_tried = outcome, -1
+                lead.causes.append(cause)
+        return cause
 
     def _count_only(self, leads: Sequence[Lead], last: Cause | None) -> None:
         """The run is red already, so nothing is hidden that a run after the fix would not find."""
@@ -227,6 +252,12 @@ class Triage:
 
     def _cause_for(self, symptom: Symptom, witness: Outcome) -> Cause:
         key, tokens = symptom.key, set()
+        if (
+            symptom is SEGMENTATION
+            and not any(map(str.isalpha, witness.input))
+            and (split := self.casebook.find("split"))
+        ):
+            return split  # where the splits are known to differ, that is the likelier cause between signs
         if symptom is SEGMENTATION:
             description = self.pair.description
             assert description

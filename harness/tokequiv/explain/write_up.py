@@ -81,7 +81,9 @@ def _shrink_witness(triage: Triage, cause: Cause) -> None:
     cause.witnesses[0] = witness
 
 
-def replay_arguments(pair: Pair, witness: Mapping[str, Any], question: Question) -> tuple[str, ...]:
+def replay_arguments(
+    pair: Pair, witness: Mapping[str, Any], question: Question, hang: bool = False
+) -> tuple[str, ...]:
     arguments = ["tokequiv", "show", pair.reference.source.spec, pair.candidate.source.spec]
     text, repeat = witness.get("text"), []
     if text and len(witness) == 1 and len(text) > LONG and len(set(text)) == 1:
@@ -93,6 +95,7 @@ def replay_arguments(pair: Pair, witness: Mapping[str, Any], question: Question)
     else:
         arguments += ["--json", json.dumps(witness, separators=(",", ":"))]
     settings = pair.candidate.settings
+    arguments += ["--timeout", f"{pair.candidate.runner.timeout:g}"] if hang else []
     paths = {"--llama-lib": settings.llama_lib, "--js-package": settings.js_package}
     arguments += [part for flag, path in paths.items() if path for part in (flag, str(path))]
     return (*arguments, *repeat, *(_FLAGS[option] for option in sorted(question.unusual)))
@@ -178,5 +181,5 @@ def write_up(pair: Pair, cause: Cause, totals: Mapping[str, tuple[int, int]]) ->
         impact=_impact(cause, totals) if question.op in ("encode", "decode") and not cause.op else (),
         reason=cause.reason,
         checks=tuple(cause.counts),
-        replay=replay_arguments(pair, witness, question),
+        replay=replay_arguments(pair, witness, question, outcome.kind == "hang"),
     )
