@@ -1,20 +1,51 @@
-"""Engines opened in this process on any location, and asked one input at a time."""
+"""Engines opened in this process, and seeded texts to compare them on."""
 
+import random
+from contextlib import closing
 from pathlib import Path
 
-import bare_engines
+import real
+from tokequiv.adapters import table
 from tokequiv.adapters.base import EngineSettings, Source
-from tokequiv.adapters.table import open_engine
+from tokequiv.errors import EngineMissingError
+from tokequiv.inputs.corpora import shipped
+
+FRAGMENTS = [
+    *"aaeht  \n\t.'-=#01é猫😀▁ﬁ\ufeff\xa0",
+    "the",
+    " in",
+    "ing",
+    "  ",
+    "    ",
+    "'s",
+    "A",
+    "123",
+    "\r\n",
+]
 
 
-def source(engine, location):
-    if isinstance(location, Path):
-        return bare_engines.source(engine, location)
-    return Source(engine, f"{engine}:{location}", engine, location)
+def source(name, location):
+    files = (location, location.parent) if isinstance(location, Path) else ()
+    return Source(name, f"{name}:{location}", name, str(location), *files)
 
 
 def engine(name, location, **settings):
-    return open_engine(source(name, location), EngineSettings(**settings))
+    return table.open_engine(source(name, location), EngineSettings(**settings))
+
+
+def opened(name, path, reference=None):
+    return closing(engine(name, path, reference=reference))
+
+
+def llama_cpp(path):
+    try:
+        return opened("llamacpp", path)
+    except EngineMissingError:
+        return real.missing("libllama")
+
+
+def described(name, path, reference=None):
+    return table.describe(source(name, path), EngineSettings(reference=reference))
 
 
 def encode(adapter, text, *, add_special=False, parse_special=True):
@@ -23,3 +54,22 @@ def encode(adapter, text, *, add_special=False, parse_special=True):
 
 def decode(adapter, ids, *, skip_special=False):
     return adapter.decode([ids], skip_special=skip_special)[0]
+
+
+def encoded(name, path, texts, *, add_special=False, parse_special=False, reference=None):
+    with opened(name, path, reference) as running:
+        return running.encode(texts, add_special=add_special, parse_special=parse_special)
+
+
+def mixtures(count=1000, fragments=FRAGMENTS):
+    rng = random.Random(0)
+    return ["".join(rng.choices(fragments, k=rng.randrange(9))) for _ in range(count)]
+
+
+def corpus_lines():
+    return [line for name in ("prose", "code") for e in shipped(name) for line in e.text.splitlines(True)]
+
+
+def differing(inputs, expected, actual):
+    """The shortest inputs whose answers differ."""
+    return sorted((i for i, a, b in zip(inputs, expected, actual, strict=True) if a != b), key=len)[:5]

@@ -10,7 +10,7 @@ from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers,
 
 import real
 from auditing import DEMO, cli_here, demo_copy
-from bare_engines import llama_cpp
+from bare import llama_cpp
 from tokequiv.inputs.corpora import shipped
 
 FEW = "same_ or hazards or ordinary_texts"

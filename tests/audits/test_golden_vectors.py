@@ -8,10 +8,8 @@ import pytest
 
 import auditing
 import real
-from auditing import DEMO, ROOT, cli, cli_here, demo_copy, lose_bos, new_findings, program
-from bare_engines import llama_cpp
-
-GOLDEN = ROOT.parent / "shared" / "golden"
+from auditing import DEMO, cli, cli_here, demo_copy, lose_bos, new_findings, program
+from bare import llama_cpp
 
 
 def audit(*sources, **options):
@@ -117,9 +115,9 @@ def test_the_other_formats_replay(tmp_path, capfd, name):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not GOLDEN.is_dir(), reason="llama.cpp's own vectors are not here")
+@pytest.mark.skipif(not real.GOLDEN.is_dir(), reason="llama.cpp's own vectors are not here")
 def test_llama_cpps_own_vectors_replay():
-    golden = GOLDEN / "ggml-vocab-gpt-2.gguf.inp"
+    golden = real.GOLDEN / "ggml-vocab-gpt-2.gguf.inp"
     report = audit(golden, real.tokenizer_json("gpt2"))
     assert (report.verdict, max(check.inputs for check in report.checks)) == ("agree", 46)
     assert 1 <= len(new_findings(audit(golden, "demo"))) <= 3

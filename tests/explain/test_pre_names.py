@@ -3,7 +3,8 @@ from dataclasses import replace
 import pytest
 
 import real
-from bare_engines import DEMO, described
+from auditing import DEMO
+from bare import described
 from tokequiv.adapters.hf import build_tokenizer
 from tokequiv.explain.pre_names import PreChoice, matching_pre_names
 from tokequiv.formats.description import Description

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 import real
-from bare_engines import FRAGMENTS, described, differing, encoded, mixtures, opened, source
+from bare import FRAGMENTS, described, differing, encoded, mixtures, opened, source
 from tokequiv.errors import TokequivError
 
 VOCAB = {piece: index for index, piece in enumerate(["a", "b", "#", "Ġ", "##", "ab", "Ġab", "<end>"])}

@@ -7,17 +7,8 @@ import sentencepiece
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 import real
-from bare_engines import (
-    DEMO,
-    FRAGMENTS,
-    corpus_lines,
-    described,
-    differing,
-    encoded,
-    llama_cpp,
-    mixtures,
-    opened,
-)
+from auditing import DEMO
+from bare import FRAGMENTS, corpus_lines, described, differing, encoded, llama_cpp, mixtures, opened
 from tokequiv.adapters.hf import build_tokenizer
 from tokequiv.errors import TokequivError
 from tokequiv.formats.write_gguf import write_gguf

@@ -3,7 +3,7 @@ import json
 import pytest
 
 import real
-from bare_engines import described
+from bare import described
 from tokequiv.errors import TokequivError
 from tokequiv.formats.description import Description, Serving
 from tokequiv.formats.side_files import read_serving

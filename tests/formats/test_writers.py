@@ -9,18 +9,8 @@ import pytest
 from gguf import GGUFReader
 
 import real
-from auditing import ROOT
-from bare_engines import (
-    DEMO,
-    FRAGMENTS,
-    corpus_lines,
-    described,
-    differing,
-    encoded,
-    llama_cpp,
-    mixtures,
-    opened,
-)
+from auditing import DEMO, ROOT
+from bare import FRAGMENTS, corpus_lines, described, differing, encoded, llama_cpp, mixtures, opened
 from tokequiv.errors import TokequivError
 from tokequiv.explain.pre_names import matching_pre_names
 from tokequiv.formats.description import AddedToken, Description, Serving

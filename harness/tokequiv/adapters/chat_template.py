@@ -17,9 +17,6 @@ from tokequiv.formats.side_files import TOKENIZER_CONFIG, content_of, read_side_
 CLOCK = datetime(2025, 3, 4, 12, 0, 0)
 """The local time that `strftime_now` tells. Every engine with a renderer of its own must be set to it."""
 
-TEMPLATE_ROLES = ("bos", "eos", "unk", "pad", "sep", "cls", "mask")
-"""The special tokens that every template gets, as `bos_token` and so on."""
-
 _CPU_SECONDS = 2
 _REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
 

@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import Any
 
 from tokequiv.adapters.base import Conversation, Engine, EngineSettings, Failure, Source, StreamInput
-from tokequiv.adapters.chat_template import TEMPLATE_ROLES, ChatRenderer, configured_tokens
+from tokequiv.adapters.chat_template import ChatRenderer, configured_tokens
 from tokequiv.errors import TokequivError
 from tokequiv.formats.description import Description, Serving
 from tokequiv.formats.files import read_text
-from tokequiv.formats.side_files import read_serving
+from tokequiv.formats.side_files import ROLES, read_serving
 from tokequiv.formats.tokenizer_json import read_tokenizer_json, to_tokenizer_json
 
 
@@ -98,7 +98,7 @@ class TokenizersEngine(Engine):
 
     def template_tokens(self) -> dict[str, str]:
         ids = self.serving().special_ids
-        tokens = {role: self.tokenizer.id_to_token(ids[role]) for role in TEMPLATE_ROLES if role in ids}
+        tokens = {role: self.tokenizer.id_to_token(ids[role]) for role in ROLES if role in ids}
         return {f"{role}_token": token for role, token in tokens.items() if token is not None}
 
     @cached_property

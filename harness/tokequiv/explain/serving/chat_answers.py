@@ -7,10 +7,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tokequiv.adapters.base import Conversation, Failure
-from tokequiv.adapters.chat_template import TEMPLATE_ROLES, ChatRenderer
+from tokequiv.adapters.chat_template import ChatRenderer
 from tokequiv.compare.question import Outcome, Question
 from tokequiv.explain.serving.answers import Answers
 from tokequiv.formats.description import Description
+from tokequiv.formats.side_files import ROLES
 from tokequiv.formats.surface import surfaces
 
 CHAT = Question("chat")
@@ -29,7 +30,7 @@ class Rendering(NamedTuple):
 
 def refuse_hostile(templates: Mapping[str, str], origin: str, conversations: Sequence[Conversation]) -> None:
     """Raises TokequivError, before an engine without our limits gets to run the templates."""
-    tokens = {f"{role}_token": role for role in TEMPLATE_ROLES}
+    tokens = {f"{role}_token": role for role in ROLES}
     with closing(ChatRenderer(templates, tokens, origin)) as renderer:
         renderer.render([{**each, "template": name} for name in templates for each in conversations])
 
