@@ -41,7 +41,7 @@ def one(report, words, candidate=None):
 def test_t5_in_sentencepiece_and_javascript(capfd):
     real.need_program("node")
     report = audit(real.model("t5"))
-    assert one(report, "goes by grapheme", "spm").stage == "normalizer"
+    assert {one(report, "goes by grapheme", each).stage for each in ("spm", "js")} == {"normalizer"}
     assert one(report, "approximates the Precompiled charsmap by NFKC", "js").stage == "normalizer"
     assert (one(report, "U+0085", "spm").actual, one(report, "U+0085", "js").actual) == ([3, 2], [3, 2])
     assert one(report, "even where specials are not parsed").options["parse_special"] is False

@@ -15,9 +15,6 @@ _BATCH_WEIGHT = 90_000
 _AHEAD = 2
 """Batches that the engines may have in hand while the next is made."""
 
-Labelled = tuple[Any, str]
-"""An ordinary input, and its language."""
-
 
 @dataclass(frozen=True)
 class _Submitted:

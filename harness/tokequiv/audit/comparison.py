@@ -20,7 +20,7 @@ from tokequiv.explain.triage import Triage
 IDENTITY = "same_model"
 REPLAY = "recorded_answers"
 LOADING = "respelled_files"
-_TOKENS_NOTED = 2000
+_INPUTS_NOTED = 2000
 _LOCAL_PARTING = 4
 
 
@@ -139,6 +139,10 @@ class Comparison:
         (cause,) = lead.causes
         if not cause.witnesses or cause.patch or cause.rule:
             cause.shown_by(origin)
-        if cause.patch and cause.counts.total() <= _TOKENS_NOTED:
+        if not cause.patch or cause.rule or cause.counts.total() > _INPUTS_NOTED:
+            return
+        if cause.stage in ("normalizer", "pre-tokenizer"):
+            cause.characters.update(origin.input)
+        elif cause.stage != "post-processor":
             ids = parting(origin.expected, origin.actual)[0] if lists else origin.input
             cause.tokens.update(ids if len(ids) <= (_LOCAL_PARTING if lists else 1) else ())

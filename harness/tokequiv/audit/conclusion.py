@@ -56,6 +56,8 @@ def conclude(audit: Audit, *, interrupted: bool = False) -> Report:
 
 def _causes(audit: Audit, comparison: Comparison, interrupted: bool) -> list[Cause]:
     found = [cause for cause in comparison.casebook.causes if cause.witnesses]
+    for cause in found if interrupted or comparison.error else ():
+        cause.characters.clear()  # they cannot be tried any more
     if not interrupted and not comparison.error:
         with comparison.guarded():
             if audit.options.update_accepted:

@@ -48,7 +48,7 @@ def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 
 
-def _path(text: str) -> Path:
+def user_path(text: str) -> Path:
     return Path(text).expanduser()
 
 
@@ -59,18 +59,21 @@ OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "seed": ("seeds every random choice (default: 0)", {"type": _seed, "metavar": "N|random"}),
     "corpus": (
         "further texts to compare on; repeatable",
-        {"type": _path, "action": "append", "metavar": "FILE"},
+        {"type": user_path, "action": "append", "metavar": "FILE"},
     ),
-    "accept": ("the TOML file of accepted differences", {"type": _path, "metavar": "FILE"}),
+    "accept": ("the TOML file of accepted differences", {"type": user_path, "metavar": "FILE"}),
     "update-accepted": ("write this run's new findings to the accept file", _FLAG),
     "strict": ("also fail on tolerated differences and stale accepted ones", _FLAG),
-    "report-dir": ("the folder for report.json, .html, .md and junit.xml", {"type": _path, "metavar": "DIR"}),
+    "report-dir": (
+        "the folder for report.json, .html, .md and junit.xml",
+        {"type": user_path, "metavar": "DIR"},
+    ),
     "timeout": (
         "one input that takes longer is a hang (default: 30)",
         {"type": _seconds, "metavar": "SECONDS"},
     ),
-    "llama-lib": ("libllama, or the build folder that holds it", {"type": _path, "metavar": "PATH"}),
-    "js-package": ("the transformers.js package to run", {"type": _path, "metavar": "PATH"}),
+    "llama-lib": ("libllama, or the build folder that holds it", {"type": user_path, "metavar": "PATH"}),
+    "js-package": ("the transformers.js package to run", {"type": user_path, "metavar": "PATH"}),
     "offline": ("use only what is cached", _FLAG),
 }
 ENGINE_OPTIONS = ("timeout", "llama-lib", "js-package", "offline")

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from tokequiv.audit.options import ENGINE_OPTIONS, declare
+from tokequiv.audit.options import ENGINE_OPTIONS, declare, user_path
 from tokequiv.errors import TokequivError
 from tokequiv.report import facts, survey_facts
 from tokequiv.report.escape import one_line, plain
@@ -37,20 +37,19 @@ def _workers(text: str) -> int:
     return int(text)
 
 
-def _path(text: str) -> Path:
-    return Path(text).expanduser()
-
-
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("file", type=_path, metavar="FILE", help="the TOML file that lists the models")
+    add("file", type=user_path, metavar="FILE", help="the TOML file that lists the models")
     add(
-        "--report-dir", type=_path, metavar="DIR", help="for survey.json, .html, .md and each model's reports"
+        "--report-dir",
+        type=user_path,
+        metavar="DIR",
+        help="for survey.json, .html, .md and each model's reports",
     )
     add("-n", "--workers", type=_workers, default=0, metavar="N|auto", help="audits at once on this machine")
     add("--tx", action="append", default=[], metavar="SPEC", help="a pytest-xdist gateway; repeatable")
     add("--shard", type=_shard, metavar="I/N", help="audit only the I-th of N shares of the models")
-    add("--merge", type=_path, nargs="+", metavar="DIR", help="audit nothing: join these shards' reports")
+    add("--merge", type=user_path, nargs="+", metavar="DIR", help="audit nothing: join these shards' reports")
     add("--no-cache", action="store_true", help="audit every model again")
     add(
         "--cache-key", metavar="TEXT", help="names the build of cmd, py and server sources, to cache them too"

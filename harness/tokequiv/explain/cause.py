@@ -67,6 +67,8 @@ class Cause:
     """With the elements that were tried in each."""
     tokens: set[int] = field(default_factory=set)
     """Ids at which the two sides were seen to part."""
+    characters: set[str] = field(default_factory=set)
+    """For a patch: those of the inputs that it explained, and in the end those that show it by themselves."""
     counts: Counter[str] = field(default_factory=Counter)
     """Mismatching inputs, by check."""
     ordinary: Counter[tuple[Question, str]] = field(default_factory=Counter)

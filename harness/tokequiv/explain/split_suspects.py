@@ -11,6 +11,7 @@ from tokequiv.compare.tolerance import RULES
 from tokequiv.explain.patch import Patch
 from tokequiv.formats.description import Description, Step
 from tokequiv.formats.gguf_pre import PRE_TOKENIZERS
+from tokequiv.formats.steps import split_step
 from tokequiv.inputs import unicode
 
 _BYTE_LEVEL_REGEX = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
@@ -71,7 +72,7 @@ OLDEST_TABLES = (8, 0)
 
 
 def _split(pattern: str, behavior: str = "Isolated") -> Step:
-    return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": behavior, "invert": False}
+    return {**split_step(pattern), "behavior": behavior}
 
 
 def _as_regexes(step: Step) -> list[Step]:

@@ -12,7 +12,7 @@ from tokequiv.compare.structure import with_option
 from tokequiv.explain.patch import BOTH, DECODE, ENCODE, Patch
 from tokequiv.explain.split_suspects import split_suspects
 from tokequiv.formats.description import STAGE_FIELDS, Description, Step
-from tokequiv.formats.surface import METASPACE
+from tokequiv.formats.steps import metaspace_step
 from tokequiv.inputs import unicode
 
 _FORMS = ("NFC", "NFD", "NFKC", "NFKD")
@@ -261,7 +261,7 @@ def _between_added(description: Description, rewrite: Callable[[str], str]) -> C
 
 
 def _as_metaspace(scheme: str, description: Description) -> Description:
-    step = {"type": "Metaspace", "replacement": METASPACE, "prepend_scheme": scheme, "split": False}
+    step = metaspace_step(scheme, split=False)
     kept = tuple(each for each in description.normalizer if each["type"] != "Prepend")
     return replace(description, normalizer=kept, pre_tokenizer=(step, *description.pre_tokenizer))
 

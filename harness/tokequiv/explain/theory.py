@@ -98,7 +98,8 @@ class Theory:
         spelled = unicode.normalize("NFKC", text)
         if description and any(each.special and each.content in spelled for each in description.added):
             yield self._special_suspects
-        yield [*self._affixes(witness), *self._suspects]
+        yield [patch for patch in self._suspects if patch.reference_at_fault]
+        yield [*self._affixes(witness), *(patch for patch in self._suspects if not patch.reference_at_fault)]
         yield from ([patch] for patch, each in self._from_files.items() if each.combined)
         if description and witness.question.op == "encode" and witness.kind == "mismatch":
             yield list(id_suspects(witness.expected, witness.actual, description.unk_id))

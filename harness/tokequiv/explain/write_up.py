@@ -3,6 +3,8 @@
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import compress
 from typing import Any
 
 from tokequiv.adapters.base import Failure
@@ -27,6 +29,7 @@ _FLAGS = {
     "skip_special": "--skip-special",
 }
 _MOST_RANGES = 200
+_MOST_CHARACTERS = 4000
 _LONGEST_EXAMPLE = 60
 
 
@@ -46,8 +49,17 @@ def final_causes(triage: Triage) -> list[Cause]:
     if len(many) > MOST_SEGMENTATIONS:
         causes = [each for each in causes if each not in many] + [_merged(many)]
     for cause in causes:
+        question = cause.witnesses[0].question
+        if question.op not in ("encode", "decode") or cause.shields:
+            continue
+        test = partial(_shown_alone, triage, cause, question)
         if not cause.is_minimal(cause.witnesses[0]):
-            _shrink_witness(triage, cause)
+            (cause.witnesses[0],) = shrink_all(cause.witnesses[:1], triage.shrinker, test)
+        text = cause.witnesses[0].input
+        focus = focus_of(text) if cause.characters else None
+        seen = sorted(cause.characters)[:_MOST_CHARACTERS] if focus else []
+        trials = [text.replace(focus, char) for char in seen]
+        cause.characters = set(compress(seen, test(trials))) if trials else set()
     return causes
 
 
@@ -64,21 +76,12 @@ def _merged(causes: Sequence[Cause]) -> Cause:
     return merged
 
 
-def _shrink_witness(triage: Triage, cause: Cause) -> None:
-    question = cause.witnesses[0].question
-    if question.op not in ("encode", "decode") or cause.shields:
-        return
-
-    def test(trials: list[Any]) -> list[Outcome | None]:
-        leads = [Lead(each, each) for each in triage.casebook.ask_safely(question, trials) if each.differs]
-        left = set(triage.casebook.settle(leads))
-        alone = {
-            lead.origin.input: lead.origin for lead in leads if lead.causes == [cause] and lead not in left
-        }
-        return [alone.get(trial) for trial in trials]
-
-    (witness,) = shrink_all(cause.witnesses[:1], triage.shrinker, test)
-    cause.witnesses[0] = witness
+def _shown_alone(triage: Triage, cause: Cause, question: Question, trials: list[Any]) -> list[Outcome | None]:
+    """For each trial, its outcome if this cause, and no other, makes it differ."""
+    leads = [Lead(each, each) for each in triage.casebook.ask_safely(question, trials) if each.differs]
+    left = set(triage.casebook.settle(leads))
+    alone = {lead.origin.input: lead.origin for lead in leads if lead.causes == [cause] and lead not in left}
+    return [alone.get(trial) for trial in trials]
 
 
 def replay_arguments(
@@ -130,7 +133,9 @@ def _affected(cause: Cause) -> dict[str, tuple[str, ...]]:
     shrunk = [
         each.input for each in cause.witnesses if isinstance(each.input, str) and cause.is_minimal(each)
     ]
-    chars = cause.trigger.code_points | {focus for text in shrunk if (focus := focus_of(text))}
+    chars = (
+        cause.characters | cause.trigger.code_points | {focus for text in shrunk if (focus := focus_of(text))}
+    )
     ids = cause.trigger.ids | cause.tokens | {index for run in cause.trigger.id_runs for index in run}
     spans = {"code_points": code_point_ranges(chars), "ids": ranges(ids)}
     return {name: found[:_MOST_RANGES] for name, found in spans.items() if found}

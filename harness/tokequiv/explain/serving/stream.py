@@ -13,8 +13,7 @@ from tokequiv.compare.question import Outcome, Question, decoding, question_for
 from tokequiv.compare.tolerance import tolerated_by
 from tokequiv.explain.serving.answers import Answers
 from tokequiv.explain.serving.judge import Judge, Seen, Sign, failure_sign
-
-Stream = tuple[tuple[int, ...], tuple[int, ...]]
+from tokequiv.inputs.serving import Stream
 
 _BROKEN = "\ufffd"
 _STAGE = "decoder"
