@@ -65,7 +65,7 @@ OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "update-accepted": ("write this run's new findings to the accept file", _FLAG),
     "strict": ("also fail on tolerated differences and stale accepted ones", _FLAG),
     "report-dir": (
-        "the folder for report.json, .html, .md and junit.xml",
+        "for report.json, .html, .md and junit.xml",
         {"type": user_path, "metavar": "DIR"},
     ),
     "timeout": (

@@ -44,7 +44,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--report-dir",
         type=user_path,
         metavar="DIR",
-        help="for survey.json, .html, .md and each model's reports",
+        help="for survey.json, .html, .md and all reports",
     )
     add("-n", "--workers", type=_workers, default=0, metavar="N|auto", help="audits at once on this machine")
     add("--tx", action="append", default=[], metavar="SPEC", help="a pytest-xdist gateway; repeatable")
