@@ -9,8 +9,9 @@ import regex
 
 from tokequiv.compare.question import Outcome, Question
 from tokequiv.explain.cause import Cause, Symptom, Template
+from tokequiv.explain.reader import Reader
 from tokequiv.explain.split_suspects import is_recent
-from tokequiv.explain.symptoms import LONG, LONG_WORD, SEGMENTATION, Reader, focus_of
+from tokequiv.explain.symptoms import LONG, LONG_WORD, SEGMENTATION, focus_of
 from tokequiv.inputs import unicode
 
 Unexplained = Callable[[Question, Sequence[Any]], list[Outcome | None]]

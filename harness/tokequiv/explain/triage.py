@@ -12,7 +12,8 @@ from tokequiv.compare.shrink import PLAIN_CHARACTERS, Shrinker, shrink_all, shri
 from tokequiv.explain.casebook import Casebook, Lead
 from tokequiv.explain.cause import Cause, Symptom
 from tokequiv.explain.generalize import Generalizer
-from tokequiv.explain.symptoms import SEGMENTATION, Reader, failure_symptom
+from tokequiv.explain.reader import Reader
+from tokequiv.explain.symptoms import SEGMENTATION, failure_symptom
 from tokequiv.formats.surface import surfaces
 from tokequiv.inputs import unicode
 
