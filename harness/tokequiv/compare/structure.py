@@ -157,8 +157,11 @@ def _with_flag(flag: str, values: dict[str, bool], description: Description) -> 
 
 def _with_tokens_of(candidate: Description, description: Description) -> Description:
     ours = {token.content: token for token in description.added}
-    kept = [token for token in candidate.added if token.id not in candidate.padding_ids]
-    return replace(description, added=tuple(replace(ours.get(t.content, t), id=t.id) for t in kept))
+    kept = [replace(ours.get(token.content, token), id=token.id) for token in candidate.added]
+    # Padding in the place of a lost token is the same loss, seen in decoding.
+    padded = sorted(candidate.padding_ids.intersection(token.id for token in description.added))
+    kept += [AddedToken(index, candidate.pieces[index] or "") for index in padded]
+    return replace(description, added=tuple(kept))
 
 
 def _added_differences(reference: Description, candidate: Description) -> Iterator[Difference]:
@@ -275,11 +278,12 @@ def _model_differences(reference: Description, candidate: Description) -> Iterat
         model = {name: getattr(candidate, name) for name in ("model", "tokens", "merges", "scores")}
         if reference.model != candidate.model:
             model["model_options"] = candidate.model_options
-        renamed = any(token.content in pieces for each in (reference, candidate) for token in each.added)
+        contents = {token.content for each in (reference, candidate) for token in each.added}
+        renamed = contents.intersection(pieces)
         added = partial(_with_tokens_of, candidate) if renamed else _setting()
         yield Difference(
             key=f"file:model:{digest([sentence, pieces, [candidate.ids.get(piece) for piece in pieces]])}",
-            stage="added-tokens" if renamed and len(pieces) <= 2 else "model",
+            stage="added-tokens" if renamed and 2 * len(renamed) >= len(pieces) else "model",
             sentence=sentence,
             adopt=lambda description: added(replace(description, **model)),
             fix="Carry over the reference's vocabulary, merges and scores unchanged and in order.",

@@ -30,7 +30,8 @@ _FLAGS = {
 }
 _MOST_RANGES = 200
 _MOST_CHARACTERS = 4000
-_LONGEST_EXAMPLE = 60
+_LONGEST_EXAMPLE = 16
+_EXAMPLES = 3
 
 
 def candidate_name(side: Side) -> str:
@@ -59,7 +60,9 @@ def final_causes(triage: Triage) -> list[Cause]:
         focus = focus_of(text) if cause.characters else None
         seen = sorted(cause.characters)[:_MOST_CHARACTERS] if focus else []
         trials = [text.replace(focus, char) for char in seen]
-        cause.characters = set(compress(seen, test(trials))) if trials else set()
+        shown = test(trials) if trials else []
+        cause.characters = set(compress(seen, shown))
+        cause.witnesses[1:1] = [each for each in shown if each and each.input != text][:_EXAMPLES]
     return causes
 
 
@@ -158,7 +161,8 @@ def write_up(pair: Pair, cause: Cause, totals: Mapping[str, tuple[int, int]]) ->
     elif id_map and question.op == "encode" and isinstance(actual, list):
         raw = [id_map.to_candidate.get(index, index) for index in actual]
     witness = outcome.witness | ({"spelling": cause.spelling} if cause.spelling else {})
-    further = [each for each in cause.witnesses[1:] if each.input != outcome.input]
+    others = {repr(each.input): each for each in cause.witnesses if each.input != outcome.input}
+    further = [each for each in others.values() if len(each.input) <= _LONGEST_EXAMPLE][:_EXAMPLES]
     return Finding(
         id=finding_id(pair.candidate, cause),
         candidate=pair.candidate.id,
@@ -181,7 +185,7 @@ def write_up(pair: Pair, cause: Cause, totals: Mapping[str, tuple[int, int]]) ->
         expected_bytes=expected_bytes,
         actual_bytes=actual_bytes,
         actual_raw=raw,
-        examples=tuple(each.witness for each in further if len(each.input) <= _LONGEST_EXAMPLE),
+        examples=tuple(each.witness for each in further),
         affected=_affected(cause),
         impact=_impact(cause, totals) if question.op in ("encode", "decode") and not cause.op else (),
         reason=cause.reason,
