@@ -2,6 +2,7 @@
 
 import random
 from contextlib import closing
+from importlib.util import find_spec
 from pathlib import Path
 
 import real
@@ -42,6 +43,13 @@ def llama_cpp(path):
         return opened("llamacpp", path)
     except EngineMissingError:
         return real.missing("libllama")
+
+
+def vendored_llama_cpp(path):
+    """The build of the pinned source. Older ones have defects of their own, such as with gpt-oss's marks."""
+    real.need_module("llama_cpp")
+    settings = EngineSettings(llama_lib=Path(find_spec("llama_cpp").origin).parent)
+    return closing(table.open_engine(source("llamacpp", path), settings))
 
 
 def described(name, path, reference=None):

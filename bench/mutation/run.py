@@ -5,6 +5,7 @@ import json
 import random
 import sys
 import tempfile
+import traceback
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict, dataclass
@@ -46,6 +47,8 @@ def _answer(port: Port, finding: Finding, item: Any) -> Any:
 
 def _replays_and_is_minimal(finding: Finding, reference: Port, candidate: Port) -> bool:
     """On the bare engines the witness differs, and no longer does with any one element left out."""
+    if finding.op not in ("encode", "decode"):  # the bare program has no other operation to try it on
+        return True
     item = finding.witness.get("text", finding.witness.get("ids"))
 
     def differs(trial: Any) -> bool:
@@ -138,7 +141,7 @@ def main() -> int:
             pool.submit(audit_group, *group, arguments.profile, arguments.seed) for group in groups
         ]:
             if error := future.exception():
-                print(error, file=sys.stderr, flush=True)
+                traceback.print_exception(error)
                 broken = True
                 continue
             results += future.result()

@@ -10,7 +10,17 @@ from gguf import GGUFReader
 
 import real
 from auditing import DEMO, ROOT
-from bare import FRAGMENTS, corpus_lines, described, differing, encoded, llama_cpp, mixtures, opened
+from bare import (
+    FRAGMENTS,
+    corpus_lines,
+    described,
+    differing,
+    encoded,
+    llama_cpp,
+    mixtures,
+    opened,
+    vendored_llama_cpp,
+)
 from tokequiv.errors import TokequivError
 from tokequiv.explain.pre_names import matching_pre_names
 from tokequiv.formats.description import AddedToken, Description, Serving
@@ -178,11 +188,11 @@ def test_real_tokenizers_become_ggufs_that_llama_cpp_runs(name, tmp_path):
     specials = [description.pieces[index] for index in sorted(description.special_ids)[:3]]
     texts = mixtures(1500, FRAGMENTS + specials) + corpus_lines()
     expected = encoded("hf", model, texts, add_special=True, parse_special=True)
-    with llama_cpp(path) as engine:
+    with vendored_llama_cpp(path) as engine:
         actual = engine.encode(texts, add_special=True, parse_special=True)
         assert engine.serving().stop_ids >= (description.serving.stop_ids or set())
     if name in PUBLISHED:  # where llama.cpp does the same on its own GGUF, the writer is not the cause
-        with llama_cpp(real.gguf(PUBLISHED[name])) as engine:
+        with vendored_llama_cpp(real.gguf(PUBLISHED[name])) as engine:
             published = engine.encode(texts, add_special=True, parse_special=True)
         expected = [
             own if own == ours else hf for hf, ours, own in zip(expected, actual, published, strict=True)
