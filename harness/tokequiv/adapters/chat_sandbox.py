@@ -17,6 +17,9 @@ from jinja2.parser import Parser
 from jinja2.sandbox import ImmutableSandboxedEnvironment, is_internal_attribute
 from jinja2.utils import Namespace
 
+_COMPILED_A_SECOND = 10_000
+"""Characters of a template, with a wide margin: one real template takes two seconds to compile."""
+_MOST_TO_COMPILE = 20
 _MEMORY_BYTES = 512 << 20
 _OUTPUT_CHARACTERS = 1 << 18
 """What a template may write beyond four times the conversation's own size."""
@@ -133,7 +136,8 @@ def main() -> None:
         for name, variables in request["jobs"]:
             if sys.platform != "win32":
                 # Nothing handles SIGPROF, so it ends the process even in the middle of a C function.
-                signal.setitimer(signal.ITIMER_PROF, request["seconds"])
+                compiling = len(request["templates"][name]) / _COMPILED_A_SECOND
+                signal.setitimer(signal.ITIMER_PROF, request["seconds"] + min(compiling, _MOST_TO_COMPILE))
             replies.append(_render(request["templates"][name], request["now"], variables))
             if "refused" in replies[-1]:
                 break
