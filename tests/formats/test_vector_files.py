@@ -87,7 +87,7 @@ def test_a_changed_value_is_read_or_refused(number, place, value):
         (TEXT.replace('["a",[1]]', '["a",[-1]]').encode(), "line 3: its second item"),
         (TEXT.replace('["a",[1]]', '["\\ud800",[1]]').encode(), "line 3: it is not an input"),
         (TEXT.replace('"op":"pair"', '"op":"other"').encode(), '"op" is none of'),
-        (gzip.compress(TEXT.encode())[:-20], "gzip data is damaged"),
+        (gzip.compress(TEXT.encode(), mtime=0)[:-20], "gzip data is damaged"),
         (b'{"text": "a"}\n', "first line lacks"),
     ],
 )
