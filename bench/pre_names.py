@@ -17,6 +17,7 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import combinations, pairwise
+from importlib.util import find_spec
 from pathlib import Path
 
 from tokenizers import Tokenizer
@@ -161,7 +162,10 @@ def _compare(name: str, path: Path, given: Sequence[str], result: Result) -> Non
                     [*explained, result.witnesses.get(cause, explained[0])], key=len
                 )
 
-    with closing(LlamaCppEngine(source, EngineSettings())) as theirs:
+    # The build of the source that the names come from; one on PATH may be older, and not know them.
+    package = find_spec("llama_cpp")
+    settings = EngineSettings(llama_lib=Path(package.origin).parent if package and package.origin else None)
+    with closing(LlamaCppEngine(source, settings)) as theirs:
         left = _differing(ours, theirs, given)
         result.inputs += len(given)
         result.differing += len(left)
