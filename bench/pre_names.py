@@ -16,8 +16,8 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cache
-from itertools import combinations, pairwise
 from importlib.util import find_spec
+from itertools import combinations, pairwise
 from pathlib import Path
 
 from tokenizers import Tokenizer
