@@ -15,23 +15,22 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec
 from itertools import combinations, pairwise
 from pathlib import Path
-
-from tokenizers import Tokenizer
+from types import SimpleNamespace
 
 from bench.measure import real
 from tokequiv.adapters.base import EngineSettings, Source
 from tokequiv.adapters.gguf import GgufEngine
 from tokequiv.adapters.llamacpp import LlamaCppEngine
-from tokequiv.formats.description import Description, Step
+from tokequiv.adapters.stepwise import Stepwise
+from tokequiv.formats.description import Step
 from tokequiv.formats.files import packaged, read_text
 from tokequiv.formats.gguf_metadata import Metadata, read_metadata, write_vocab_only
 from tokequiv.formats.gguf_pre import PRE_TOKENIZERS
 from tokequiv.formats.surface import BYTE_ALPHABET, spell_bytes
-from tokequiv.formats.tokenizer_json import to_tokenizer_json
 from tokequiv.inputs import unicode
 
 TARGET = 95
@@ -133,7 +132,7 @@ def _all_pairs() -> Metadata:
     return replace(base, values=base.values | {f"tokenizer.ggml.{key}": value for key, value in keys.items()})
 
 
-def _with_defects(name: str) -> Iterator[tuple[list[str], object]]:
+def _with_defects(name: str) -> Iterator[tuple[list[str], list[Step]]]:
     """Pre-tokenizers with each set of the defects that apply, the smallest sets first."""
     steps = list(PRE_TOKENIZERS[name].steps)
     applicable = [cause for cause, defect in DEFECTS.items() if list(map(defect, steps)) != steps]
@@ -142,11 +141,10 @@ def _with_defects(name: str) -> Iterator[tuple[list[str], object]]:
             changed = steps
             for cause in causes:
                 changed = list(map(DEFECTS[cause], changed))
-            shell = to_tokenizer_json(Description("BPE", [], pre_tokenizer=changed))
-            yield list(causes), Tokenizer.from_str(json.dumps(shell)).pre_tokenizer
+            yield list(causes), changed
 
 
-def _differing(ours: GgufEngine, theirs: LlamaCppEngine, given: Sequence[str]) -> list[str]:
+def _differing(ours: GgufEngine | SimpleNamespace, theirs: LlamaCppEngine, given: Sequence[str]) -> list[str]:
     answers = (engine.encode(given, add_special=True, parse_special=True) for engine in (ours, theirs))
     return [text for text, one, other in zip(given, *answers, strict=True) if one != other]
 
@@ -173,9 +171,10 @@ def _compare(name: str, path: Path, given: Sequence[str], result: Result) -> Non
         still = set(_differing(ours, theirs, list(aged.values())))
         record([UNICODE_VERSION], left, [text for text in left if aged[text] in still])
         left = sorted(still)
-        for causes, pre_tokenizer in _with_defects(name):
-            ours.tokenizer.pre_tokenizer = pre_tokenizer
-            before, left = left, _differing(ours, theirs, left)
+        stepwise, described = Stepwise(ours.library, name), ours.describe(source, settings)
+        for causes, steps in _with_defects(name):
+            encode = partial(stepwise.encode, replace(described, pre_tokenizer=steps))
+            before, left = left, _differing(SimpleNamespace(encode=encode), theirs, left)
             record(
                 [each for each in causes if len(causes) == 1 or each not in result.witnesses], before, left
             )

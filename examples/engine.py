@@ -6,11 +6,24 @@ tokequiv check demo 'cmd:python examples/engine.py {model}'
 import json
 import sys
 
-from tokenizers import Tokenizer
+import tokenizers
 
-tokenizer = Tokenizer.from_file(sys.argv[1])
-tokenizer.no_truncation()
-tokenizer.no_padding()
+tokenizer = tokenizers.Tokenizer.from_file(sys.argv[1])
+
+if tokenizers.__version__.startswith("0."):
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+
+    def encode(text, add_special=True, parse_special=True):
+        tokenizer.encode_special_tokens = not parse_special
+        return tokenizer.encode_batch([text], add_special_tokens=add_special)[0]
+
+else:
+    tokenizer.truncation = tokenizer.padding = None
+    tokenizer = tokenizer.compile()
+
+    def encode(text, add_special=True, parse_special=True):
+        return tokenizer.encode(text, add_special_tokens=add_special, encode_special_tokens=not parse_special)
 
 
 def each(inputs, work):
@@ -24,17 +37,16 @@ def each(inputs, work):
 
 
 def encode_pair(texts):
-    encoding = tokenizer.encode(*texts)
+    encoding = encode(tuple(texts))
     return {"ids": encoding.ids, "type_ids": encoding.type_ids}
 
 
 def answer(request):
-    tokenizer.encode_special_tokens = not request.get("parse_special", True)
     match request:
         case {"op": "hello"}:
             return {"protocol": 1, "name": "example-python", "version": "1.0"}
-        case {"op": "encode", "texts": texts, "add_special": add}:
-            return each(texts, lambda text: tokenizer.encode(text, add_special_tokens=add).ids)
+        case {"op": "encode", "texts": texts, "add_special": add, "parse_special": parse}:
+            return each(texts, lambda text: encode(text, add, parse).ids)
         case {"op": "decode", "ids": batch, "skip_special": skip}:
             return each(batch, lambda ids: tokenizer.decode(ids, skip_special_tokens=skip))
         case {"op": "pair", "pairs": pairs}:

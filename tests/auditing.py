@@ -16,22 +16,23 @@ DEMO = Path(tokequiv.__file__).parent / "demo"
 
 _PROGRAM = """\
 import json, os, signal, subprocess, sys, time
-from tokenizers import Tokenizer
+sys.path.append({root!r})
+from bench.plain import Plain
 
-tokenizer = Tokenizer.from_file({model!r})
+tokenizer = Plain.from_file({model!r})
 {start}
 
 def encode(text, add_special):
 {encode}
-    return tokenizer.encode(text, add_special_tokens=add_special).ids
+    return tokenizer.encode(text, add_special, parse_special)
 
 def decode(ids, skip_special):
 {decode}
-    return tokenizer.decode(ids, skip_special_tokens=skip_special)
+    return tokenizer.decode(ids, skip_special)
 
 for line in sys.stdin.buffer:
     request = json.loads(line)
-    tokenizer.encode_special_tokens = not request.get("parse_special", True)
+    parse_special = request.get("parse_special", True)
     if request["op"] == "hello":
         reply = dict(protocol=1, name="port", version="1")
     elif request["op"] == "encode":
@@ -68,7 +69,9 @@ def program(folder, *, encode="", decode="", start="", model=DEMO / "tokenizer.j
     }
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / "port.py"
-    path.write_text(_PROGRAM.format(model=str(model), start=textwrap.dedent(start), **bodies), "utf-8")
+    path.write_text(
+        _PROGRAM.format(root=str(ROOT), model=str(model), start=textwrap.dedent(start), **bodies), "utf-8"
+    )
     return "cmd:" + shlex.join([sys.executable, str(path)])
 
 

@@ -1,14 +1,17 @@
 """Engines opened in this process, and seeded texts to compare them on."""
 
+import json
 import random
 from contextlib import closing
 from importlib.util import find_spec
 from pathlib import Path
 
 import real
+from bench.plain import Plain
 from tokequiv.adapters import table
 from tokequiv.adapters.base import EngineSettings, Source
 from tokequiv.errors import EngineMissingError
+from tokequiv.formats.tokenizer_json import to_tokenizer_json
 from tokequiv.inputs.corpora import shipped
 
 FRAGMENTS = [
@@ -50,6 +53,10 @@ def vendored_llama_cpp(path):
     real.need_module("llama_cpp")
     settings = EngineSettings(llama_lib=Path(find_spec("llama_cpp").origin).parent)
     return closing(table.open_engine(source("llamacpp", path), settings))
+
+
+def tokenizer_for(description):
+    return Plain(json.dumps(to_tokenizer_json(description)))
 
 
 def described(name, path, reference=None):

@@ -9,6 +9,7 @@ import tarfile
 import tempfile
 import zipfile
 from functools import cache
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -56,6 +57,8 @@ def missing(what):
 
 
 def need_module(name):
+    if name == "transformers" and not version("tokenizers").startswith("0."):
+        pytest.skip("transformers needs tokenizers before 1.0")
     if find_spec(name) is None:
         missing(f"the Python package {name}")
 
@@ -117,6 +120,20 @@ def model(name):
 
 def tokenizer_json(name):
     return model(name) / "tokenizer.json"
+
+
+@cache
+def saved_by_1(name):
+    """A model's tokenizer.json as tokenizers 1.0.0 saves it, in format 2.0, with its config beside it."""
+    from tokequiv.adapters.releases import release_of
+
+    def fill(scratch):
+        path = shutil.copytree(model(name), scratch / name) / "tokenizer.json"
+        save = "import sys, tokenizers; tokenizers.Tokenizer.from_file(sys.argv[1]).save(sys.argv[1])"
+        subprocess.run([release_of("hf", "1.0.0", offline=False).path, "-I", "-c", save, path], check=True)
+        return path.parent
+
+    return _fetched(f"{name}-format-2", fill) / "tokenizer.json"
 
 
 @cache

@@ -50,19 +50,20 @@ def finding(name, candidate, cause, witness, expected, actual, **rest):
 @cache
 def t5_report():
     from sentencepiece import SentencePieceProcessor
-    from tokenizers import Tokenizer
+
+    from bench.plain import Plain
 
     folder = real.model("t5")
-    hf = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    hf = Plain.from_file(folder / "tokenizer.json")
     spm = SentencePieceProcessor(model_file=str(folder / "spiece.model"))
 
     def spelled(side, ids):
-        pieces = tuple(map(hf.id_to_token, ids))
+        pieces = tuple(map(hf.native.id_to_token, ids))
         hexes = tuple(piece.replace("▁", " ").encode().hex() for piece in pieces)
         return {f"{side}_pieces": pieces, f"{side}_bytes": hexes}
 
     def encoding(name, cause, text, actual=None, candidate="spm", **rest):
-        expected = hf.encode(text, add_special_tokens=False).ids
+        expected = hf.encode(text, add_special=False)
         actual = spm.encode(text) if actual is None else actual
         pieces = spelled("expected", expected) | spelled("actual", actual)
         return finding(name, candidate, cause, {"text": text}, expected, actual, **pieces, **rest)

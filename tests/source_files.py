@@ -1,6 +1,6 @@
 """Small tokenizer files, for tests of how sources are found."""
 
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+import json
 
 from tokequiv.formats.gguf_metadata import Metadata, write_vocab_only
 from tokequiv.formats.surface import BYTE_ALPHABET
@@ -9,11 +9,12 @@ from tokequiv.formats.surface import BYTE_ALPHABET
 def write_byte_tokenizer(path, extra=()):
     """A tokenizer.json whose ids are the bytes of the text."""
     vocab = {piece: index for index, piece in enumerate([*BYTE_ALPHABET, *extra])}
-    tokenizer = Tokenizer(models.BPE(vocab, []))
-    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
-    tokenizer.decoder = decoders.ByteLevel()
+    byte_level = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True}
+    model = {"type": "BPE", "vocab": vocab, "merges": []}
+    content = {"version": "1.0", "added_tokens": [], "normalizer": None, "pre_tokenizer": byte_level}
+    content |= {"post_processor": None, "decoder": byte_level, "model": model}
     path.parent.mkdir(parents=True, exist_ok=True)
-    tokenizer.save(str(path))
+    path.write_text(json.dumps(content, ensure_ascii=False, indent=2), "utf-8")
     return path
 
 

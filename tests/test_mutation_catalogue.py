@@ -6,7 +6,6 @@ import subprocess
 from dataclasses import replace
 
 import pytest
-from tokenizers import Tokenizer
 
 from bench.mutation import quirks
 from bench.mutation.bases import load_base
@@ -15,6 +14,7 @@ from bench.mutation.edits import put
 from bench.mutation.plan import Table
 from bench.mutation.port import Port, Quirk
 from bench.mutation.proof import Unproven, is_tolerated, plant, replay, witnesses
+from bench.plain import Plain
 
 FAULTS = {fault.name: fault for fault in faults()}
 STAGES = {"added-tokens", "normalizer", "pre-tokenizer", "model", "post-processor", "decoder"}
@@ -47,8 +47,8 @@ def serve(path, quirk, *requests):
 
 def probes(base):
     tokenizer = base.tokenizer
-    vocabulary = tokenizer.decode(list(range(0, tokenizer.get_vocab_size(), 13)))
-    clues = [*TEXTS, vocabulary, *(tokenizer.encode(text).tokens for text in TEXTS[:2])]
+    vocabulary = tokenizer.decode(list(range(0, tokenizer.native.get_vocab_size(), 13)))
+    clues = [*TEXTS, vocabulary, *(tokenizer.pieces(text) for text in TEXTS[:2])]
     return [witness for clue in clues for witness in witnesses(base, clue)]
 
 
@@ -66,7 +66,7 @@ def test_a_written_fault_shows_on_bare_tokenizers(fault, tmp_path):
     path = fault.write(tmp_path)
     assert list(tmp_path.iterdir()) == [tmp_path / "tokenizer.json"]
     expected = replay(load_base(fault.base).tokenizer, fault.witness())
-    assert replay(Tokenizer.from_file(str(path)), fault.witness()) != expected
+    assert replay(Plain.from_file(path), fault.witness()) != expected
 
 
 @pytest.mark.parametrize("fault", sampled([each for each in faults() if each.quirk], 15))
@@ -91,7 +91,7 @@ def test_a_change_that_shows_nowhere_is_not_proven():
 
 def test_ties_and_broken_characters_prove_nothing():
     t5 = load_base("t5")
-    one, two = (t5.tokenizer.token_to_id(piece) for piece in (".", "..."))
+    one, two = (t5.tokenizer.native.token_to_id(piece) for piece in (".", "..."))
     assert is_tolerated(t5, [one, two], [two, one])
     assert not is_tolerated(t5, [two], [one] * 3)
     assert is_tolerated(t5, "\ufffd\ufffd", "A\ufffd")

@@ -5,10 +5,10 @@ import json
 import sys
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
 
 from bench.mutation import edits
 from bench.mutation.edits import Edit, Spec
+from bench.plain import Plain, decoded
 
 # Like 588 of Llama 3's tokens, these are in the vocabulary but no merge makes them.
 WHOLE_WORDS = (" gazed", " informants", " Collider")
@@ -44,10 +44,8 @@ class Base:
         self.text = text
 
     @cached_property
-    def tokenizer(self) -> Any:
-        from tokenizers import Tokenizer
-
-        return Tokenizer.from_str(self.text)
+    def tokenizer(self) -> Plain:
+        return Plain(self.text)
 
     @cached_property
     def spec(self) -> Spec:
@@ -56,7 +54,7 @@ class Base:
     @cached_property
     def pieces(self) -> list[str]:
         """The ordinary tokens, by id."""
-        vocab = self.tokenizer.get_vocab()
+        vocab = self.tokenizer.native.get_vocab()
         added = {token["content"] for token in self.spec["added_tokens"]}
         return sorted(vocab.keys() - added, key=vocab.__getitem__)
 
@@ -78,15 +76,15 @@ class Base:
         """A text whose encoding ends in these tokens, if one is easily spelled."""
         surface = "".join(pieces)
         if self.spec["decoder"]["type"] == "ByteLevel":
-            spellings = [self.tokenizer.decoder.decode(pieces)]
+            spellings = [decoded(self.spec["decoder"], pieces)]
         elif surface.startswith("▁"):
             spellings = [surface[1:].replace("▁", " ")]
         else:
             inner = surface.removeprefix("##").replace("▁", " ")
             spellings = [stem + inner for stem in ("", "7", "ø", "\n")]
         for text in spellings:
-            ids = self.tokenizer.encode(text, add_special_tokens=False).ids
-            if [self.tokenizer.id_to_token(each) for each in ids[-len(pieces) :]] == pieces:
+            ids = self.tokenizer.encode(text, add_special=False)
+            if [self.tokenizer.native.id_to_token(each) for each in ids[-len(pieces) :]] == pieces:
                 return str(text)
         return None
 

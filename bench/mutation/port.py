@@ -1,10 +1,11 @@
 """A stand-in for somebody's port: `tokenizers`, with hooks where ports go wrong."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
 from bench.mutation.edits import Edit, edited
+from bench.plain import Plain, decoded
 
 
 class Crash(Exception):
@@ -32,26 +33,31 @@ class Quirk:
 
 class Port:
     def __init__(self, text: str, quirk: Quirk | None = None) -> None:
-        from tokenizers import Tokenizer
-
         self.quirk = quirk = quirk or Quirk()
-        self.tokenizer: Any = Tokenizer.from_str(edited(text, quirk.loaded) if quirk.loaded else text)
-        self.tokenizer.no_truncation()
-        self.tokenizer.no_padding()
-        added = self.tokenizer.get_added_tokens_decoder()
+        text = edited(text, quirk.loaded) if quirk.loaded else text
+        self.tokenizer = Plain(text)
+        self.decoder = json.loads(text)["decoder"] if quirk.piece else None
+        added = self.tokenizer.native.get_added_tokens_decoder()
         self.specials = {number for number, token in added.items() if token.special}
 
     def encode(self, text: str, *, add_special: bool, parse_special: bool) -> list[int]:
         quirk = self.quirk
-        self.tokenizer.encode_special_tokens = not quirk.options.get("parse_special", parse_special)
+        add = quirk.options.get("add_special", add_special)
+        parse = quirk.options.get("parse_special", parse_special)
         text = quirk.text(text) if quirk.text else text
-        (encoding,) = self.tokenizer.encode_batch_fast(
-            [(quirk.chunks(text) or [""]) if quirk.chunks else text],
-            is_pretokenized=bool(quirk.chunks),
-            add_special_tokens=quirk.options.get("add_special", add_special),
-        )
-        ids: list[int] = encoding.ids
+        if quirk.chunks:
+            ids = [
+                each for chunk in quirk.chunks(text) for each in self.tokenizer.encode(chunk, False, parse)
+            ]
+            ids = self._with_specials(ids) if add else ids
+        else:
+            ids = self.tokenizer.encode(text, add, parse)
         return quirk.encoded(ids) if quirk.encoded else ids
+
+    def _with_specials(self, ids: list[int]) -> list[int]:
+        specials = self.tokenizer.encode("")
+        start = self.tokenizer.encode("a").index(self.tokenizer.encode("a", False)[0])
+        return specials[:start] + ids + specials[start:]
 
     def decode(self, ids: list[int], *, skip_special: bool) -> str:
         quirk = self.quirk
@@ -63,6 +69,8 @@ class Port:
 
     def _text_of(self, ids: list[int], skip: bool) -> str:
         if not self.quirk.piece:
-            return str(self.tokenizer.decode(ids, skip_special_tokens=skip))
-        pieces = (self.tokenizer.id_to_token(each) for each in ids if not (skip and each in self.specials))
-        return str(self.tokenizer.decoder.decode([self.quirk.piece(each) for each in pieces if each]))
+            return self.tokenizer.decode(ids, skip)
+        pieces = (
+            self.tokenizer.native.id_to_token(each) for each in ids if not (skip and each in self.specials)
+        )
+        return decoded(self.decoder, [self.quirk.piece(each) for each in pieces if each])

@@ -12,6 +12,7 @@ from bench.mutation.bases import Base, load_base
 from bench.mutation.edits import Edit, edited
 from bench.mutation.plan import Clue, IdsOf, Plan
 from bench.mutation.port import Port
+from bench.plain import Plain
 
 MAX_DRAWS = 200_000
 MAX_LOADS = 10
@@ -29,15 +30,10 @@ class Witness:
     ids: tuple[int, ...] | None = None
 
 
-def replay(tokenizer: Any, witness: Witness) -> Any:
-    """The answer of a bare `tokenizers.Tokenizer`."""
+def replay(tokenizer: Plain, witness: Witness) -> Any:
     if witness.op == "decode":
-        return tokenizer.decode(witness.ids, skip_special_tokens=witness.options["skip_special"])
-    tokenizer.encode_special_tokens = not witness.options["parse_special"]
-    try:
-        return tokenizer.encode(witness.text, add_special_tokens=witness.options["add_special"]).ids
-    finally:
-        tokenizer.encode_special_tokens = False
+        return tokenizer.decode(witness.ids, **witness.options)
+    return tokenizer.encode(witness.text or "", **witness.options)
 
 
 def witnesses(base: Base, clue: Clue) -> Iterator[Witness]:
@@ -47,9 +43,9 @@ def witnesses(base: Base, clue: Clue) -> Iterator[Witness]:
             yield Witness("encode", {"add_special": add, "parse_special": parse}, text=clue)
         return
     if isinstance(clue, IdsOf):
-        ids = base.tokenizer.encode(clue.text, add_special_tokens=False).ids
+        ids = base.tokenizer.encode(clue.text, add_special=False)
     else:
-        ids = [base.tokenizer.token_to_id(piece) for piece in clue]
+        ids = [base.tokenizer.native.token_to_id(piece) for piece in clue]
     for skip in (False, True):
         yield Witness("decode", {"skip_special": skip}, ids=tuple(ids))
 
@@ -60,7 +56,7 @@ def is_tolerated(base: Base, expected: Any, actual: Any) -> bool:
         return "\ufffd" in expected
     if not base.scores or not isinstance(actual, list):
         return False
-    sides = [[base.tokenizer.id_to_token(each) or "" for each in ids] for ids in (expected, actual)]
+    sides = [[base.tokenizer.native.id_to_token(each) or "" for each in ids] for ids in (expected, actual)]
     first, second = (sum(base.scores.get(piece, 0) for piece in side) for side in sides)
     return "".join(sides[0]) == "".join(sides[1]) and math.isclose(first, second, abs_tol=1e-3)
 

@@ -13,8 +13,9 @@ __version__ = "0.1.0"
 
 def __getattr__(name: str) -> Any:
     # pytest imports this package in every project where it is installed, so nothing loads before use.
-    if name == "strategies":
-        return import_module("tokequiv.strategies")
-    if name in __all__:
-        return getattr(import_module("tokequiv.api"), name)
-    raise AttributeError(f"module 'tokequiv' has no attribute {name!r}")
+    if name not in __all__:
+        raise AttributeError(f"module 'tokequiv' has no attribute {name!r}")
+    import_module("tokequiv.requirements").check_dependencies()
+    module = import_module("tokequiv.strategies" if name == "strategies" else "tokequiv.api")
+    globals()[name] = found = module if name == "strategies" else getattr(module, name)
+    return found

@@ -70,7 +70,7 @@ class _Loaded:
 
 
 def load(source: _Location) -> Adapter:
-    """The engine for `[engine:]location`, in this process. An option it lacks raises NotImplementedError."""
+    """The engine for a source, called directly. An option that it lacks raises NotImplementedError."""
     return _Loaded(source)
 
 

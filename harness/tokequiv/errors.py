@@ -6,4 +6,4 @@ class TokequivError(Exception):
 
 
 class EngineMissingError(TokequivError):
-    """An engine's library or program is not installed. The message says how to get it."""
+    """An engine's library or program is missing, or in the wrong version. The message says what helps."""

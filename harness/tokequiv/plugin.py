@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 
 from tokequiv.audit.options import OPTIONS, declare, options_from
+from tokequiv.errors import TokequivError
 
+_INCOMPLETE = 2
 _SHORT = {"--model": "tokequiv_model", "--against": "tokequiv_against"}
 _PACKAGE = Path(__file__).parent
 _CASES = (_PACKAGE / "cases", _PACKAGE.parents[1] / "cases" if _PACKAGE.parent.name == "harness" else None)
@@ -66,6 +68,12 @@ def pytest_configure(config: pytest.Config) -> None:
         if against:
             raise pytest.UsageError("--against needs a reference. Add --tokequiv-model=SOURCE.")
     elif not hasattr(config, "workerinput") and not config.option.help:
+        from tokequiv.requirements import check_dependencies
+
+        try:
+            check_dependencies()
+        except TokequivError as error:
+            pytest.exit(str(error), _INCOMPLETE)
         from tokequiv.audit.pytest_session import AuditSession
 
         options = options_from(config.option, [model, *against], "tokequiv_")

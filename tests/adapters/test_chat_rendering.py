@@ -6,6 +6,7 @@ from datetime import datetime
 import pytest
 
 import real
+from bench.plain import BEFORE_1, Plain
 from tokequiv.adapters.base import EngineSettings, Failure, Source
 from tokequiv.adapters.chat_template import CLOCK, ChatRenderer
 from tokequiv.adapters.hf import HfEngine
@@ -151,8 +152,6 @@ def test_a_pair_has_its_type_ids():
 
 
 def test_a_stream_goes_on_after_a_prompt_that_ends_inside_a_character():
-    from tokenizers.decoders import DecodeStream
-
     with engine_for(real.model("gpt2")) as engine:
         (ids,) = engine.encode(["Hi😀 there"], add_special=False, parse_special=True)
         assert engine.stream([(ids[:2], ids[2:]), ((), ids)], skip_special=False) == [
@@ -160,4 +159,5 @@ def test_a_stream_goes_on_after_a_prompt_that_ends_inside_a_character():
             ["Hi", "", "😀", " there"],
         ]
         # Why the prompt is not given as `ids=`.
-        assert DecodeStream(ids=ids[:2]).step(engine.tokenizer, ids[2]) == "Hi😀"
+        primed = Plain.from_file(real.tokenizer_json("gpt2")).stream(ids[2:3], prompt=ids[:2])
+        assert primed == ["Hi😀" if BEFORE_1 else "😀"]

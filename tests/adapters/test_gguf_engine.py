@@ -57,8 +57,7 @@ def assert_same(ours, model, size):
     ids += [choose.choices(range(top), k=5) for top in (400, size) for _ in range(500)]
     for skip in (False, True):
         assert ours.decode(ids, skip_special=skip) == theirs.decode(ids, skip_special=skip)
-    mine, other = (engine.tokenizer.encode("a", "b") for engine in (ours, theirs))
-    assert (mine.ids, mine.type_ids) == (other.ids, other.type_ids)
+    assert ours.pair([("a", "b")]) == theirs.pair([("a", "b")])
 
 
 @pytest.mark.parametrize("name", [*QUICK, *(pytest.param(name, marks=pytest.mark.slow) for name in SLOW)])
@@ -123,7 +122,7 @@ def test_names_are_spelled_as_their_models_spell_them(name, model):
 def test_defaults_and_added_tokens_are_llama_cpps(name):
     real.need_module("llama_cpp")
     ours, theirs = (opened(engine, real.gguf(name)) for engine in (GgufEngine, LlamaCppEngine))
-    added = ours.tokenizer.get_added_tokens_decoder().values()
+    added = ours.describe(ours.source, ours.settings).added
     texts = ["", "  Hello,   world 1234 "]
     texts += [form.format(token.content) for token in added for form in ("{}", "a{}b", "a \n{}\n b")]
     with closing(theirs):

@@ -28,7 +28,13 @@ class Full(Bytes):
     pair = lambda self, pairs: [{"ids": list((a + b).encode())} for a, b in pairs]
     stream = lambda self, inputs, skip_special: [map(chr, generated) for _, generated in inputs]
 
+from pathlib import Path
+
 instance = Bytes()
+by_name = lambda path, other=1: Bytes(repr(path))
+by_keyword = lambda *, model: Bytes(repr(model))
+def by_path(path: Path): return Bytes(path.name)
+needs_two = lambda vocab, merges: Bytes()
 nothing = lambda: None
 broken = lambda: 1 / 0
 """
@@ -63,6 +69,19 @@ def test_optional_parts_are_passed_through():
     assert engine.chat([{"messages": [{}, {}]}]) == [[2]]
     assert engine.pair([("a", "b")]) == [{"ids": [97, 98], "type_ids": None}]
     assert engine.stream([((97,), (98, 99))], skip_special=False) == [["b", "c"]]
+
+
+@pytest.mark.parametrize("factory", ["by_name", "by_keyword", "by_path", "Bytes"])
+def test_a_required_parameter_gets_the_references_path(factory, tmp_path):
+    path = tmp_path / "tokenizer.json"
+    engine = bare.engine("py", f"my_port:{factory}", reference=bare.source("hf", path))
+    assert engine.name == {"by_path": path.name, "Bytes": "bytes"}.get(factory, repr(str(path)))
+
+
+@pytest.mark.parametrize(("factory", "cause"), [("by_name", "`path`.*there is none"), ("needs_two", "2 arg")])
+def test_a_factory_that_cannot_be_called_is_told_why(factory, cause):
+    with pytest.raises(TokequivError, match=cause):
+        bare.engine("py", f"my_port:{factory}")
 
 
 def answering(returned):

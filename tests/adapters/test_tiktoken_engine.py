@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 import bare
 import real
+from bare import tokenizer_for
 from tokequiv.adapters.base import EngineSettings
-from tokequiv.adapters.hf import build_tokenizer
 from tokequiv.adapters.table import describe
 from tokequiv.errors import TokequivError
 from tokequiv.formats.description import AddedToken
@@ -48,7 +48,7 @@ def encode_all(engine, parse_special=True):
 
 
 def encode_described(description):
-    return [each.ids for each in build_tokenizer(description, "test").encode_batch(TEXTS)]
+    return list(map(tokenizer_for(description).encode, TEXTS))
 
 
 @pytest.fixture(scope="module")
@@ -107,14 +107,14 @@ def test_derived_merges_encode_like_tiktoken_in_any_order_of_ranks(tokens, texts
 
     ranks = BYTES | {token.encode(): 256 + rank for rank, token in enumerate(tokens)}
     encoding = tiktoken.Encoding("test", pat_str=".+", mergeable_ranks=ranks, special_tokens={})
-    tokenizer = build_tokenizer(describe_ranked(RankedVocabulary(ranks, ".+")), "test")
+    tokenizer = tokenizer_for(describe_ranked(RankedVocabulary(ranks, ".+")))
     for text in [*texts, *tokens, "".join(tokens)]:
-        assert tokenizer.encode(text).ids == encoding.encode(text)
+        assert tokenizer.encode(text) == encoding.encode(text)
 
 
 def test_pattern_keeps_its_meaning_in_the_other_regex_dialect():
     pattern = r"\p{N}{1,3}+|[$^a]++|\s++$|\s"
-    tokenizer = build_tokenizer(describe_ranked(RankedVocabulary(BYTES, pattern)), "test")
+    tokenizer = tokenizer_for(describe_ranked(RankedVocabulary(BYTES, pattern)))
     words = [word for word, _ in tokenizer.pre_tokenizer.pre_tokenize_str("1234 \n$a  ")]
     assert words == ["123", "4", "Ġ", "Ċ", "$a", "ĠĠ"]
 

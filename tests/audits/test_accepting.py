@@ -84,9 +84,7 @@ def test_tolerated_differences_fail_only_under_strict():
 
 
 def test_a_trigger_that_is_most_of_any_text_is_not_accepted(tmp_path):
-    drops_an_id = program(
-        tmp_path, encode="return tokenizer.encode(text, add_special_tokens=add_special).ids[:-1]"
-    )
+    drops_an_id = program(tmp_path, encode="return tokenizer.encode(text, add_special, parse_special)[:-1]")
     report = audit(REFERENCE, drops_an_id, cases="hazards", accept=tmp_path / "a.toml", update_accepted=True)
     assert report.verdict == "differ"
     assert any("cannot be accepted" in note for note in report.sources[1].notes)

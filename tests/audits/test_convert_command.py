@@ -6,12 +6,11 @@ import shutil
 
 import pytest
 from gguf import GGUFReader
-from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
 
 import real
 from auditing import DEMO, cli_here, demo_copy
 from bare import llama_cpp
-from tokequiv.inputs.corpora import shipped
+from bench.plain import Plain
 
 FEW = "same_ or hazards or ordinary_texts"
 
@@ -35,14 +34,15 @@ def convert(capfd, tmp_path):
 def byte_level(tmp_path_factory):
     """A folder with a small byte-level tokenizer.json, and its vocab.json and merges.txt in `bare`."""
     folder = tmp_path_factory.mktemp("byte_level")
-    tokenizer = Tokenizer(models.BPE())
-    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
-    tokenizer.decoder = decoders.ByteLevel()
-    trainer = trainers.BpeTrainer(vocab_size=900, initial_alphabet=pre_tokenizers.ByteLevel.alphabet())
-    tokenizer.train_from_iterator([entry.text for entry in shipped("code") + shipped("prose")[:20]], trainer)
-    tokenizer.save(str(folder / "tokenizer.json"))
+    content = json.loads(real.tokenizer_json("gpt2").read_bytes())
+    vocab = {piece: index for piece, index in content["model"]["vocab"].items() if index < 900}
+    merges = content["model"]["merges"][: len(vocab) - 256]
+    model = {"type": "BPE", "vocab": vocab, "merges": [merge.split(" ") for merge in merges]}
+    content |= {"added_tokens": [], "post_processor": None, "model": model}
+    (folder / "tokenizer.json").write_text(json.dumps(content))
     (folder / "bare").mkdir()
-    tokenizer.model.save(str(folder / "bare"))
+    (folder / "bare" / "vocab.json").write_text(json.dumps(vocab))
+    (folder / "bare" / "merges.txt").write_text("\n".join(["#version: 0.2", *merges]), "utf-8")
     return folder
 
 
@@ -96,7 +96,7 @@ def test_bos_is_never_guessed(convert, tmp_path):
     done = convert(model, plain := tmp_path / "a" / "tokenizer.json", cases="same_")
     assert (done.returncode, "--add-special" in done.stdout) == (0, True)
     assert convert(model, added := tmp_path / "b" / "tokenizer.json", "--add-special", "bos").returncode == 0
-    assert [Tokenizer.from_file(str(path)).encode("<tool>").ids for path in (plain, added)] == [
+    assert [Plain.from_file(path).encode("<tool>") for path in (plain, added)] == [
         [5000],
         [1, 5000],
     ]
@@ -127,7 +127,7 @@ def test_a_rank_file_becomes_a_tokenizer_json(convert, tmp_path):
         "".join(f"{base64.b64encode(each).decode()} {rank}\n" for rank, each in enumerate(tokens))
     )
     assert convert(ranks, out := tmp_path / "out" / "tokenizer.json", "--pre", "llama-bpe").returncode == 0
-    assert Tokenizer.from_file(str(out)).encode("a the").ids == [97, 258]
+    assert Plain.from_file(out).encode("a the") == [97, 258]
 
 
 @pytest.mark.slow
@@ -178,8 +178,11 @@ def test_nfc_is_promised_only_where_llama_cpp_applies_it(convert, byte_level, tm
     done = convert(tmp_path / "bpe.json", tmp_path / "bpe.gguf")
     assert (done.returncode, ["NFC is lost" in each["cause"] for each in done.findings]) == (1, [True])
 
-    unigram = Tokenizer(models.Unigram([("<unk>", 0), ("▁", -1), ("e", -1), ("ë", -1)], 0))
-    unigram.normalizer, unigram.pre_tokenizer = normalizers.NFC(), pre_tokenizers.Metaspace()
-    unigram.save(str(tmp_path / "unigram.json"))
+    unigram = {
+        "normalizer": {"type": "NFC"},
+        "pre_tokenizer": {"type": "Metaspace", "replacement": "▁"},
+        "model": {"type": "Unigram", "vocab": [["<unk>", 0], ["▁", -1], ["e", -1], ["ë", -1]], "unk_id": 0},
+    }
+    (tmp_path / "unigram.json").write_text(json.dumps(unigram))
     convert(tmp_path / "unigram.json", tmp_path / "unigram.gguf", cases="same_model")
     assert field(tmp_path / "unigram.gguf", "tokenizer.ggml.normalizer.nfc") is True

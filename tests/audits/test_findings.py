@@ -3,13 +3,13 @@
 import json
 
 import pytest
-from tokenizers import Tokenizer
 
-from auditing import DEMO, audit, demo_copy, lose_bos, new_findings, program
+from auditing import DEMO, ROOT, audit, demo_copy, lose_bos, new_findings, program
+from bench.plain import Plain
 
 REFERENCE = f"hf:{DEMO / 'tokenizer.json'}"
 SHORT = "same_ or text_edges or hazards or ordinary or added_tokens"
-BARE = Tokenizer.from_file(str(DEMO / "tokenizer.json"))
+BARE = Plain.from_file(DEMO / "tokenizer.json")
 
 
 def lose_merge(rank):
@@ -54,9 +54,8 @@ FILE_FAULTS = {
 
 def bare_answer(tokenizer, finding, item):
     if finding.op == "decode":
-        return tokenizer.decode(item, skip_special_tokens=finding.options["skip_special"])
-    tokenizer.encode_special_tokens = not finding.options["parse_special"]
-    return tokenizer.encode(item, add_special_tokens=finding.options["add_special"]).ids
+        return tokenizer.decode(item, **finding.options)
+    return tokenizer.encode(item, **finding.options)
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +79,7 @@ def test_a_planted_fault_is_one_minimal_finding_in_its_stage(planted, name, mode
     path, (finding,) = planted[name, mode]
     assert finding.stage == FILE_FAULTS[name][1]
     assert finding.confidence == "confirmed" or mode == "cmd"
-    faulty = Tokenizer.from_file(str(path))
+    faulty = Plain.from_file(path)
     (item,) = finding.witness.values()
     answers = [bare_answer(each, finding, item) for each in (BARE, faulty)]
     assert answers == [finding.expected, finding.actual]
@@ -113,8 +112,8 @@ def test_an_equivalent_file_is_quiet_in_every_check(tmp_path):
 def test_each_encoding_and_decoding_check_can_fail(tmp_path):
     faulty = program(
         tmp_path,
-        encode="if not add_special: return tokenizer.encode(text, add_special_tokens=False).ids + [5]",
-        decode="return tokenizer.decode(ids, skip_special_tokens=skip_special) + ' '",
+        encode="if not add_special: return tokenizer.encode(text, False, parse_special) + [5]",
+        decode="return tokenizer.decode(ids, skip_special) + ' '",
     )
     report = audit(REFERENCE, faulty)
     assert {each.status for each in report.checks if each.inputs} == {"differ"}
@@ -223,3 +222,34 @@ def test_an_answer_that_changes_gets_no_invented_cause(tmp_path):
         "another answer when asked again"
         in new_findings(audit(REFERENCE, forgetful, cases="hazards"))[0].cause
     )
+
+
+PY_PORT = """
+import sys
+sys.path.append({root!r})
+from bench.plain import Plain
+
+class Right:
+    def __init__(self, path):
+        self.tokenizer = Plain.from_file(path)
+
+    def encode(self, texts, *, add_special, parse_special):
+        return [self.tokenizer.encode(text, add_special, parse_special) for text in texts]
+
+class Lower(Right):
+    def encode(self, texts, **options):
+        return super().encode([text.replace("Q", "q") for text in texts], **options)
+"""
+
+
+def test_an_object_with_only_encode_is_audited_on_that(tmp_path, monkeypatch):
+    (tmp_path / "encoder.py").write_text(PY_PORT.format(root=str(ROOT)))
+    monkeypatch.chdir(tmp_path)
+    report = audit(REFERENCE, "py:encoder:Right", "py:encoder:Lower")
+    assert not report.errors
+    assert [(each.candidate, each.witness) for each in new_findings(report)] == [
+        (report.sources[2].id, {"text": "Q"})
+    ]
+    statuses = {each.name: each.status for each in report.checks if each.candidate == report.sources[1].id}
+    assert {status for name, status in statuses.items() if name.startswith("decod")} == {"not-checked"}
+    assert "agree" in statuses.values()

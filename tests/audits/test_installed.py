@@ -3,7 +3,6 @@
 import json
 import shutil
 import sys
-import sysconfig
 import zipfile
 
 import pytest
@@ -56,27 +55,44 @@ def test_the_wheel_holds_every_file_of_the_package_the_cases_and_the_corpora(rep
         assert {name for name in archive.namelist() if ".dist-info/" not in name} == expected
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_both_ways_to_audit_work_once_installed(repository, wheel, tmp_path, origin):
-    real.need_program("node")
-    venv, project = tmp_path / "venv", tmp_path / "project"
-    project.mkdir()
-    succeed(sys.executable, "-m", "venv", "--without-pip", venv)
-    paths = sysconfig.get_paths("venv", {"base": venv, "platbase": venv})
-    python, tokequiv = (f"{paths['scripts']}/{name}" for name in ("python", "tokequiv"))
-    # This environment's libraries come second, and its .pth files, which lead to the checkout, are not read.
-    (venv / paths["purelib"] / "libraries.pth").write_text(sysconfig.get_path("purelib"))
-    target = wheel if origin == "wheel" else f"git+{repository.as_uri()}"
-    succeed(python, *PIP[1:], "install", *NO_DOWNLOAD, "--ignore-installed", "--no-compile", target)
-    assert str(venv) in succeed(python, "-c", "import tokequiv; print(tokequiv.__file__)", cwd=project)
+@pytest.fixture(scope="module", params=["wheel", "git"])
+def programs(request, repository, wheel, tmp_path_factory):
+    """The scripts of a new environment. The wheel gets whatever pip resolves today."""
+    venv = tmp_path_factory.mktemp("venv")
+    succeed(sys.executable, "-m", "venv", venv)
+    wanted = {"wheel": [wheel], "git": [f"git+{repository.as_uri()}", "tokenizers==0.23.3"]}[request.param]
+    succeed(venv / "bin" / "pip", "install", "--quiet", *wanted, cwd=venv)
+    return venv / "bin"
 
-    under_pytest = [python, "-m", "pytest", "--model=demo", "--tokequiv-profile=quick"]
-    for line in (
-        [tokequiv, "check", "demo", "--profile=quick", "--report-dir=out"],
-        [*under_pytest, "--tokequiv-report-dir=out"],
-    ):
-        succeed(*line, cwd=project)
-        report = json.loads((project / "out" / "report.json").read_bytes())
-        agreeing = {check["candidate"] for check in report["checks"] if check["status"] == "agree"}
-        assert (report["verdict"], agreeing) == ("agree", {"spm", "gguf", "js"})
-        shutil.rmtree(project / "out")
+
+def report_in(folder):
+    return json.loads((folder / "out" / "report.json").read_bytes())
+
+
+def test_the_demo_agrees_once_installed(programs, tmp_path):
+    real.need_program("node")
+    succeed(programs / "tokequiv", "check", "demo", "--profile=quick", "--report-dir=out", cwd=tmp_path)
+    report = report_in(tmp_path)
+    agreeing = {check["candidate"] for check in report["checks"] if check["status"] == "agree"}
+    assert (report["verdict"], agreeing) == ("agree", {"spm", "gguf", "js"})
+    assert report["sources"][0]["path"].startswith(str(programs.parent))
+
+
+def test_pytest_finds_a_real_models_differences_once_installed(programs, tmp_path):
+    options = ["--tokequiv-profile=quick", "--tokequiv-report-dir=out"]
+    result = run([programs / "pytest", f"--model={real.model('t5')}", *options], cwd=tmp_path)
+    assert result.returncode == 1, result.stdout + result.stderr
+    report = report_in(tmp_path)
+    assert not report["errors"]
+    found = [(each["candidate"], each["witness"]) for each in report["findings"] if each["status"] == "new"]
+    assert ("spm", {"text": "\x85"}) in found
+
+
+def test_a_library_that_is_too_old_gets_the_command_that_helps(programs, tmp_path):
+    """Last, since it spoils the environment."""
+    succeed(programs / "pip", "install", "--quiet", "--no-deps", "tokenizers==0.20.0")
+    sentence = "tokenizers 0.20.0 is too old for tokequiv: run `pip install 'tokenizers>=0.22.1,<2'`."
+    for line in ([programs / "tokequiv", "check", "demo"], [programs / "pytest", "--model=demo"]):
+        result = run(line, cwd=tmp_path)
+        assert sentence in result.stderr
+        assert result.returncode and "Traceback" not in result.stdout + result.stderr

@@ -15,6 +15,7 @@ from auditing import ROOT
 
 LAYERS = [
     {"errors"},
+    {"requirements"},
     {"formats"},
     {"adapters"},
     {"inputs"},
@@ -96,6 +97,19 @@ def test_what_the_tests_import_is_declared():
     files = (ROOT / "tests").rglob("*.py")
     imported = distributions(name for path in files for name in imports(path.read_bytes(), "tests"))
     assert imported - names_of([*REQUIRED, *OPTIONAL, *FOR_TESTS]) == set()
+
+
+def test_every_dependency_has_both_bounds():
+    for requirement in map(Requirement, [*REQUIRED, *OPTIONAL[1:]]):
+        assert {bound.operator for bound in requirement.specifier} == {">=", "<"}, requirement
+
+
+def test_a_driver_imports_only_what_a_releases_environment_has():
+    libraries = {"hf": "tokenizers", "spm": "sentencepiece"}
+    allowed = ("tokequiv.adapters.drivers.", "tokequiv.errors.")
+    for path in (PACKAGE / "errors.py", *(PACKAGE / "adapters" / "drivers").glob("*.py")):
+        outside = {name.partition(".")[0] for name in modules()[path][1] if not name.startswith(allowed)}
+        assert outside - sys.stdlib_module_names <= {libraries.get(path.stem, path.stem)}, path
 
 
 def test_the_pinned_versions_meet_the_declared_ones():

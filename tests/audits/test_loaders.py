@@ -16,10 +16,10 @@ def loader(folder, fault=""):
     """The example engine, which first runs `fault` on the file's `text` and `data`."""
     code = (ROOT / "examples" / "engine.py").read_text()
     load = f"text = open(sys.argv[1], encoding='utf-8').read()\ndata = json.loads(text)\n{fault}\n"
-    line = "tokenizer = Tokenizer.from_file(sys.argv[1])"
+    line = "tokenizer = tokenizers.Tokenizer.from_file(sys.argv[1])"
     assert line in code
     path = folder / "loader.py"
-    path.write_text(code.replace(line, load + "tokenizer = Tokenizer.from_str(json.dumps(data))"))
+    path.write_text(code.replace(line, load + "tokenizer = tokenizers.Tokenizer.from_str(json.dumps(data))"))
     return f"cmd:{shlex.join([sys.executable, str(path)])} {{model}}"
 
 

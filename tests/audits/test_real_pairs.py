@@ -122,25 +122,17 @@ def test_a_wrong_pair_is_one_finding():
 
 
 CONVERTER = """
+import json
 from dataclasses import replace
 from pathlib import Path
-from tokequiv.adapters.hf import build_tokenizer
+from tokequiv.adapters.drivers.hf import load
 from tokequiv.formats.description import AddedToken
 from tokequiv.formats.gguf_pre import PRE_TOKENIZERS
 from tokequiv.formats.gguf_tokenizer import describe_gguf
+from tokequiv.formats.tokenizer_json import to_tokenizer_json
 
 d = describe_gguf(Path({path!r}))
-
-
-class Converted:
-    tokenizer = build_tokenizer(replace(d, {changes}), "the converter")
-
-    def encode(self, texts, *, add_special, parse_special):
-        self.tokenizer.encode_special_tokens = not parse_special
-        return [each.ids for each in self.tokenizer.encode_batch(texts, add_special_tokens=add_special)]
-
-    def decode(self, ids, *, skip_special):
-        return self.tokenizer.decode_batch(ids, skip_special_tokens=skip_special)
+Converted = load(json.dumps(to_tokenizer_json(replace(d, {changes}))))
 """
 
 

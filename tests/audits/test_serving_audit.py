@@ -8,7 +8,7 @@ import textwrap
 import pytest
 
 import real
-from auditing import DEMO, audit, cli_here, demo_copy, new_findings
+from auditing import DEMO, ROOT, audit, cli_here, demo_copy, new_findings
 
 TOOLS = "{% if tools %}{{ tools | tojson }}\n{% endif %}"
 CALLS = "{% for call in message.tool_calls or [] %}{{ call.function | tojson }}{% endfor %}"
@@ -29,19 +29,18 @@ FAULTS = {
 
 PORT = """\
 import json, os, sys, time
-from tokenizers import Tokenizer
-from tokenizers.decoders import DecodeStream
+sys.path.append({root!r})
+from bench.plain import Plain
 
-tokenizer = Tokenizer.from_file({model!r})
+tokenizer = Plain.from_file({model!r})
 
 def stream(prompt, ids, skip):
 {stream}
-    decoder = DecodeStream(skip_special_tokens=skip)
-    return [decoder.step(tokenizer, each) or "" for each in prompt + ids][len(prompt):]
+    return tokenizer.stream(prompt + ids, skip)[len(prompt):]
 
 def pair(a, b):
 {pair}
-    encoding = tokenizer.encode(a, b)
+    encoding = tokenizer.encoding((a, b))
     return dict(ids=encoding.ids, type_ids=encoding.type_ids)
 
 for line in sys.stdin.buffer:
@@ -49,9 +48,9 @@ for line in sys.stdin.buffer:
         case {{"op": "hello"}}:
             reply = dict(protocol=1, name="port", version="1")
         case {{"op": "encode", "texts": texts, "add_special": add, "parse_special": True}}:
-            reply = dict(results=[tokenizer.encode(text, add_special_tokens=add).ids for text in texts])
+            reply = dict(results=[tokenizer.encode(text, add) for text in texts])
         case {{"op": "decode", "ids": batch, "skip_special": skip}}:
-            reply = dict(results=tokenizer.decode_batch(batch, skip_special_tokens=skip))
+            reply = dict(results=[tokenizer.decode(ids, skip) for ids in batch])
         case {{"op": "stream", "streams": batch, "skip_special": skip}}:
             reply = dict(results=[stream(each["prompt"], each["ids"], skip) for each in batch])
         case {{"op": "pair", "pairs": batch}}:
@@ -60,8 +59,8 @@ for line in sys.stdin.buffer:
             reply = dict(unsupported="no such op")
     print(json.dumps(reply), flush=True)
 """
-TOKEN_BY_TOKEN = "return [tokenizer.decode([each], skip_special_tokens=skip) for each in ids]"
-FORGETS_PROMPT = "return [tokenizer.decode(ids, skip_special_tokens=skip)]"
+TOKEN_BY_TOKEN = "return [tokenizer.decode([each], skip) for each in ids]"
+FORGETS_PROMPT = "return [tokenizer.decode(ids, skip)]"
 
 
 def model(folder, *faults, edit=None, files=None, **config):
@@ -80,7 +79,9 @@ def model(folder, *faults, edit=None, files=None, **config):
 def port(folder, *, stream="", pair=""):
     folder.mkdir(exist_ok=True)
     bodies = {name: textwrap.indent(code, "    ") for name, code in (("stream", stream), ("pair", pair))}
-    (folder / "port.py").write_text(PORT.format(model=str(DEMO / "tokenizer.json"), **bodies), "utf-8")
+    (folder / "port.py").write_text(
+        PORT.format(root=str(ROOT), model=str(DEMO / "tokenizer.json"), **bodies), "utf-8"
+    )
     return "cmd:" + shlex.join([sys.executable, str(folder / "port.py")])
 
 

@@ -4,8 +4,7 @@ import pytest
 
 import real
 from auditing import DEMO
-from bare import described
-from tokequiv.adapters.hf import build_tokenizer
+from bare import described, tokenizer_for
 from tokequiv.explain.pre_names import PreChoice, matching_pre_names
 from tokequiv.formats.description import Description
 from tokequiv.formats.gguf_pre import PRE_TOKENIZERS
@@ -24,7 +23,7 @@ def splitting(regex, merges=(), words=(), **options):
 def assert_replays(description, choice):
     pre = PRE_TOKENIZERS[choice.nearest]
     other = replace(description, pre_tokenizer=pre.steps, model_options={"ignore_merges": pre.ignore_merges})
-    ours, theirs = (build_tokenizer(each, "test").encode(choice.witness).ids for each in (description, other))
+    ours, theirs = (tokenizer_for(each).encode(choice.witness) for each in (description, other))
     assert ours != theirs
 
 

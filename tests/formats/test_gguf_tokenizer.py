@@ -1,7 +1,7 @@
 import pytest
 
 import tiny_gguf
-from tokequiv.adapters.hf import build_tokenizer
+from bare import tokenizer_for
 from tokequiv.errors import TokequivError
 from tokequiv.formats.gguf_tokenizer import describe_gguf
 
@@ -42,7 +42,7 @@ def described(tmp_path):
     ],
 )
 def test_keys_shape_the_encoding(described, model, keys, text, pieces):
-    assert build_tokenizer(described(model, keys), "tiny").encode(text).tokens == pieces.split()
+    assert tokenizer_for(described(model, keys)).pieces(text) == pieces.split()
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,7 @@ def test_token_types(described):
     description = described()
     assert [(token.id, token.special) for token in description.added] == [(0, 1), (1, 1), (2, 1), (9, 0)]
     assert description.padding_ids == {11}
-    assert build_tokenizer(description, "tiny").decode([1, 7, 8, 9], skip_special_tokens=True) == "a\n<u>"
+    assert tokenizer_for(description).decode([1, 7, 8, 9], skip_special=True) == "a\n<u>"
 
 
 def test_the_name_says_which_tokens_strip_spaces(described):

@@ -2,10 +2,10 @@ import random
 
 import pytest
 from sentencepiece import SentencePieceProcessor
-from tokenizers import Tokenizer
-from tokenizers.models import BPE
 
 import real
+from bare import tokenizer_for
+from tokequiv.formats.description import Description
 from tokequiv.formats.score_merges import merges_from_scores
 
 
@@ -22,7 +22,7 @@ def test_agrees_with_sentencepiece_on_mistral(file):
     tokens, scores = model.id_to_piece(ids), model.get_score(ids)
     mergeable = ids[tokens.index("<0xFF>") + 1 :]
     merges = merges_from_scores(tokens, scores, mergeable)
-    ours = Tokenizer(BPE(dict(zip(tokens, ids, strict=True)), merges, byte_fallback=True))
+    ours = tokenizer_for(Description("BPE", tokens, merges, model_options={"byte_fallback": True}))
 
     choose = random.Random(0)
     pieces = [tokens[index] for index in mergeable]
@@ -31,5 +31,4 @@ def test_agrees_with_sentencepiece_on_mistral(file):
         f"{a}{sign * n}{b}" for sign in "▁-=." for n in range(1, 70) for a, b in (("", ""), ("x", "the"))
     ]
     texts += pieces + ["".join(choose.choices(pieces, k=4)) + "▁" * choose.randrange(20) for _ in range(3000)]
-    encodings = ours.encode_batch_fast(["▁" + text for text in texts])
-    assert [each.ids for each in encodings] == model.encode(texts)
+    assert [ours.encode("▁" + text) for text in texts] == model.encode(texts)

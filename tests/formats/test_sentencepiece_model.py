@@ -8,8 +8,17 @@ from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 import real
 from auditing import DEMO
-from bare import FRAGMENTS, corpus_lines, described, differing, encoded, llama_cpp, mixtures, opened
-from tokequiv.adapters.hf import build_tokenizer
+from bare import (
+    FRAGMENTS,
+    corpus_lines,
+    described,
+    differing,
+    encoded,
+    llama_cpp,
+    mixtures,
+    opened,
+    tokenizer_for,
+)
 from tokequiv.errors import TokequivError
 from tokequiv.formats.write_gguf import write_gguf
 from tokequiv.formats.write_tokenizer_json import write_tokenizer_json
@@ -48,8 +57,8 @@ def trained(folder, **settings):
 
 def unlike_sentencepiece(path, texts):
     description = described("spm", path)
-    tokenizer = build_tokenizer(description, path)
-    expected, actual = encoded("spm", path, texts), [each.ids for each in tokenizer.encode_batch_fast(texts)]
+    tokenizer = tokenizer_for(description)
+    expected, actual = encoded("spm", path, texts), list(map(tokenizer.encode, texts))
     if description.model == "Unigram":  # the same pieces in another order are a tie
         expected, actual = ([sorted(ids) for ids in side] for side in (expected, actual))
     return differing(texts, expected, actual)
@@ -123,7 +132,7 @@ def test_specials_are_added_only_as_the_config_says(tmp_path):
         config = {"add_bos_token": bos, "add_eos_token": eos}
         (tmp_path / "tokenizer_config.json").write_text(json.dumps(config))
         assert encoded("spm", path, [""], add_special=True) == [expected]
-        assert build_tokenizer(described("spm", path), path).encode("").ids == expected
+        assert tokenizer_for(described("spm", path)).encode("") == expected
 
 
 def test_options_that_it_cannot_honour_are_declined():

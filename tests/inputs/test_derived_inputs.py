@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import real
-from tokequiv.adapters.hf import build_tokenizer
+from bare import tokenizer_for
 from tokequiv.formats.description import AddedToken, Description
 from tokequiv.formats.surface import BYTE_ALPHABET
 from tokequiv.formats.tokenizer_json import read_tokenizer_json
@@ -79,8 +79,8 @@ def small(name):
 
 
 def encode(description, texts):
-    tokenizer = build_tokenizer(description, "a test")
-    return [each.ids for each in tokenizer.encode_batch_fast(texts, add_special_tokens=False)]
+    tokenizer = tokenizer_for(description)
+    return [tokenizer.encode(text, add_special=False) for text in texts]
 
 
 @cache
@@ -91,10 +91,9 @@ def answers(generator, description):
 
 def catches(generator, description, **fault):
     texts, expected = answers(generator, description)
-    tokenizer = build_tokenizer(replace(description, **fault), "a test")
+    tokenizer = tokenizer_for(replace(description, **fault))
     return any(
-        tokenizer.encode(text, add_special_tokens=False).ids != ids
-        for text, ids in zip(texts, expected, strict=True)
+        tokenizer.encode(text, add_special=False) != ids for text, ids in zip(texts, expected, strict=True)
     )
 
 
@@ -194,12 +193,15 @@ def test_live_merges_are_those_that_end_their_tokens():
 def test_best_splits_score_as_the_real_model_does():
     t5, rng = small("t5"), Random(0)
     scores = dict(zip(t5.tokens[3:], t5.scores[3:], strict=True))
-    pieces, model = list(scores), build_tokenizer(t5, "a test").model
+    pieces, model = (
+        list(scores),
+        tokenizer_for(replace(t5, added=(), normalizer=(), pre_tokenizer=(), post_processor=())),
+    )
     splits = PieceSplits(pieces, np.array(list(scores.values())), len(pieces))
     spelled = [at for at, piece in enumerate(pieces) if len(piece) > 1 and set(piece) <= scores.keys()]
     first, second = (np.array(rng.choices(spelled, k=500)) for _ in range(2))
     texts = [pieces[left] + pieces[right][1:] for left, right in zip(first, second, strict=True)]
-    expected = [sum(scores[token.value] for token in model.tokenize(text)) for text in texts]
+    expected = [sum(scores[piece] for piece in model.pieces(text)) for text in texts]
     assert splits.best(first, splits.starts[second] + 1).tolist() == pytest.approx(expected)
 
 
@@ -282,10 +284,8 @@ def test_another_spelling_of_the_same_tokenizer_is_not_caught(generator):
 
 
 def decodes_differently(sequences, description, skip=False, **fault):
-    right, wrong = (build_tokenizer(each, "a test") for each in (description, replace(description, **fault)))
-    return right.decode_batch(sequences, skip_special_tokens=skip) != wrong.decode_batch(
-        sequences, skip_special_tokens=skip
-    )
+    right, wrong = (tokenizer_for(each) for each in (description, replace(description, **fault)))
+    return any(right.decode(ids, skip) != wrong.decode(ids, skip) for ids in sequences)
 
 
 def test_ids_catch_faults_in_decoding():

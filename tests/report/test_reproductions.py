@@ -12,7 +12,7 @@ import real
 from sample_reports import HOSTILE, finding
 from tokequiv.adapters.base import EngineSettings, Source
 from tokequiv.adapters.js_package import find_bundle
-from tokequiv.adapters.reproductions import REPRODUCTIONS
+from tokequiv.adapters.reproductions import reproduction_for
 from tokequiv.adapters.table import open_engine
 from tokequiv.compare.question import input_of, question_for
 from tokequiv.report.model import Report, SourceReport
@@ -42,9 +42,10 @@ FILES = {
 }
 
 
-def snippet_for(engine, path, op, options):
+def snippet_for(engine, path, op, options, version="1"):
     found = finding("a", engine, "", WITNESSES[op], None, None, op=op, options=options)
-    report = Report("differ", 0, "quick", (SourceReport(engine, "", engine, path=str(path)),), (), (found,))
+    source = SourceReport(engine, "", engine, version=version, path=str(path))
+    report = Report("differ", 0, "quick", (source,), (), (found,))
     (snippet,) = snippets(found, report)
     return snippet
 
@@ -68,8 +69,8 @@ def test_a_snippet_answers_as_the_engine_does(engine, tmp_path, capsys):
     options = {"add_special": engine != "spm", "parse_special": engine != "spm", "skip_special": True}
     source = Source(engine, str(path), engine, str(path), path, path.parent)
     with closing(open_engine(source, EngineSettings())) as adapter:
-        for op in REPRODUCTIONS[engine].ops:
-            snippet = snippet_for(engine, path, op, options)
+        for op in reproduction_for(engine, adapter.version).ops:
+            snippet = snippet_for(engine, path, op, options, adapter.version)
             assert snippet.code.isascii() and (op != "encode" or "abab" not in snippet.code)
             if snippet.language == "python":
                 exec(snippet.code, {})

@@ -33,11 +33,20 @@ class EngineDiedError(Exception):
 
 
 @dataclass(frozen=True)
+class Release:
+    """One version of an engine's library, in the cache."""
+
+    version: str
+    path: Path
+    """The Python of its environment; for `js`, the file to import."""
+
+
+@dataclass(frozen=True)
 class Source:
     """A source string, resolved to an engine and local files."""
 
     id: str
-    """Unique within a run: the engine's name, then `hf-2` and so on."""
+    """Unique within a run: the engine's name with any `@VERSION`, then `hf-2` and so on."""
     spec: str
     """A source string that names exactly this again, for replay commands."""
     engine: str
@@ -50,6 +59,8 @@ class Source:
     named: bool = True
     """False when it was discovered, so that a missing engine is only not checked."""
     notes: tuple[str, ...] = ()
+    release: Release | None = None
+    """For `engine@VERSION`; without one, the installed library runs."""
 
 
 @dataclass(frozen=True)

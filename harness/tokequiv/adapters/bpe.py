@@ -1,10 +1,8 @@
 """`bpe`: the tokenizers library on vocab.json and merges.txt, inside the reference's stages."""
 
-import json
-
 from tokequiv.adapters import table
 from tokequiv.adapters.base import EngineSettings, Source
-from tokequiv.adapters.hf import TokenizersEngine, load_tokenizer
+from tokequiv.adapters.hf import TokenizersEngine
 from tokequiv.errors import TokequivError
 from tokequiv.formats.bpe_files import has_stages, read_bpe_files
 from tokequiv.formats.description import Description
@@ -21,7 +19,7 @@ class BpeEngine(TokenizersEngine):
                 "Name a tokenizer.json or a GGUF as the first source, or put the model's tokenizer.json, "
                 "or a tokenizer_config.json with a byte-level tokenizer_class, beside them."
             )
-        self.tokenizer = load_tokenizer(json.dumps(with_ids_in_place(description)), source.path)
+        self.run_described(description, with_ids_in_place)
 
     @classmethod
     def describe(cls, source: Source, settings: EngineSettings) -> Description:

@@ -8,6 +8,7 @@ from typing import Any
 from tokequiv.adapters.base import Conversation, Engine, EngineDiedError, EngineSettings, Source, StreamInput
 from tokequiv.adapters.program import Program
 from tokequiv.adapters.protocol import PROTOCOL, read_hello, read_results, read_stop
+from tokequiv.adapters.tokenizer_loading import advice_on_format
 from tokequiv.errors import TokequivError
 from tokequiv.formats.description import Serving
 
@@ -73,6 +74,10 @@ class CmdEngine(ProtocolEngine):
                 )
             arguments = [each.replace(MODEL, str(model)) for each in arguments]
         self.start(arguments)
+
+    def failed_start(self, error: Exception) -> str:
+        model = self.loads_reference(self.source) and self.settings.reference and self.settings.reference.path
+        return super().failed_start(error) + (advice_on_format(model) if model else "")
 
     @classmethod
     def loads_reference(cls, source: Source) -> bool:

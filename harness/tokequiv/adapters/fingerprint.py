@@ -16,6 +16,7 @@ from tokequiv.adapters.base import EngineSettings, Source
 from tokequiv.adapters.js_package import find_bundle
 from tokequiv.adapters.libllama import find_library
 from tokequiv.adapters.locate.sniff import SIDE_FILES, USUAL_NAMES
+from tokequiv.adapters.releases import contents_of
 from tokequiv.adapters.table import entry_of
 from tokequiv.errors import EngineMissingError, TokequivError
 from tokequiv.formats.files import cache_dir, read_text, sha256_of, write_text
@@ -85,9 +86,11 @@ def is_black_box(source: Source) -> bool:
 def source_digests(source: Source, settings: EngineSettings) -> dict[str, object]:
     """Raises OSError or TokequivError."""
     digests: dict[str, object] = {str(path): file_digest(path) for path in _files(source)}
+    if source.release:
+        digests["release"] = file_digest(contents_of(source.release))
     digests |= {name: package_digests(name) for name in _PACKAGES.get(source.engine, ())}
     try:
-        digests["engine"] = list(_engine_digests(source.engine, settings))
+        digests["engine"] = list(_engine_digests(source, settings))
     except EngineMissingError:
         digests["engine"] = None
     return digests
@@ -115,12 +118,14 @@ def _read_beside(source: Source, names: Iterable[str]) -> Iterator[str]:
             yield name
 
 
-def _engine_digests(engine: str, settings: EngineSettings) -> Iterator[str]:
-    if engine == "js":
+def _engine_digests(source: Source, settings: EngineSettings) -> Iterator[str]:
+    if source.engine == "js":
         if not (node := shutil.which("node")):
             raise EngineMissingError("node")
-        yield from (_node_versions(node), file_digest(find_bundle(settings)[0]))
-    elif engine == "llamacpp":
+        yield _node_versions(node)
+        if not source.release:
+            yield file_digest(find_bundle(settings)[0])
+    elif source.engine == "llamacpp":
         library = find_library(settings.llama_lib)
         yield from map(file_digest, [library, *sorted(library.parent.glob("*ggml-base*"))])
 

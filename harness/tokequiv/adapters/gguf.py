@@ -1,9 +1,10 @@
 """`gguf`: what a GGUF's metadata says, run on the tokenizers library."""
 
 from tokequiv.adapters.base import EngineSettings, Source
-from tokequiv.adapters.hf import TokenizersEngine, build_tokenizer
+from tokequiv.adapters.hf import TokenizersEngine
 from tokequiv.formats.description import Description, Serving
 from tokequiv.formats.gguf_tokenizer import describe_gguf
+from tokequiv.formats.tokenizer_json import to_tokenizer_json
 
 
 class GgufEngine(TokenizersEngine):
@@ -13,7 +14,7 @@ class GgufEngine(TokenizersEngine):
         super().__init__(source, settings)
         description = self.describe(source, settings)
         self._serving = description.serving
-        self.tokenizer = build_tokenizer(description, source.path)
+        self.run_described(description, to_tokenizer_json)
 
     @classmethod
     def describe(cls, source: Source, settings: EngineSettings) -> Description:

@@ -1,80 +1,71 @@
 """`hf`: the tokenizers library on a tokenizer.json. Other engines run their descriptions on it too."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from tokequiv.adapters.base import Conversation, Engine, EngineSettings, Failure, Source, StreamInput
 from tokequiv.adapters.chat_template import ChatRenderer, configured_tokens
+from tokequiv.adapters.drivers.hf import Tokenizer, line_of
+from tokequiv.adapters.library import open_library
+from tokequiv.adapters.stepwise import Stepwise
+from tokequiv.adapters.tokenizer_loading import format_2_refusal, load_tokenizer
 from tokequiv.errors import TokequivError
 from tokequiv.formats.description import Description, Serving
 from tokequiv.formats.files import read_text
+from tokequiv.formats.format_2 import is_format_2
 from tokequiv.formats.side_files import ROLES, read_serving
 from tokequiv.formats.tokenizer_json import read_tokenizer_json, to_tokenizer_json
 
-
-def load_tokenizer(text: str, origin: object) -> Any:
-    """A `tokenizers.Tokenizer` that neither truncates, pads nor drops merges."""
-    from tokenizers import Tokenizer
-
-    try:
-        tokenizer = Tokenizer.from_str(text)
-    except KeyboardInterrupt:
-        raise
-    except BaseException as error:  # a Rust panic is no Exception
-        raise TokequivError(
-            f"{origin}: the tokenizers library refuses it ({error}). Correct it, or export it again."
-        ) from None
-    tokenizer.no_truncation()
-    tokenizer.no_padding()
-    if getattr(tokenizer.model, "dropout", None):
-        tokenizer.model.dropout = None
-    return tokenizer
-
-
-def build_tokenizer(description: Description, origin: object) -> Any:
-    return load_tokenizer(json.dumps(to_tokenizer_json(description)), origin)
-
-
-def stream_chunks(tokenizer: Any, inputs: Sequence[StreamInput], skip_special: bool) -> list[list[str]]:
-    """The prompt is stepped through: given as `ids=`, one that ends inside a character is repeated."""
-    from tokenizers.decoders import DecodeStream
-
-    answers = []
-    for prompt, generated in inputs:
-        decoder = DecodeStream(skip_special_tokens=skip_special)
-        chunks = [decoder.step(tokenizer, each) or "" for each in (*prompt, *generated)]
-        answers.append(chunks[len(prompt) :])
-    return answers
+RUN_AS_FORMAT_1 = (
+    "The file is in format 2.0, which the installed tokenizers cannot read, so it ran as tokequiv translates "
+    "it to format 1.0. hf@1.0.0: runs the file itself."
+)
+_LAST_OF_LINE_0 = "0.23.3"
 
 
 class TokenizersEngine(Engine):
-    """An engine whose constructor sets `tokenizer`."""
+    """An engine whose constructor sets `tokenizer`, or calls `run_described`."""
 
-    tokenizer: Any
+    tokenizer: Tokenizer
+    _stepwise: Callable[..., list[list[int]]] | None = None
 
     def __init__(self, source: Source, settings: EngineSettings) -> None:
-        import tokenizers
-
         super().__init__(source, settings)
-        self.version = tokenizers.__version__
+        self.library = open_library("tokenizers", source.release)
+        self.version = self.library.version
+
+    def run_described(self, description: Description, write: Callable[[Description], Any]) -> None:
+        """For a format that is not the library's own, so that what it cannot load is no fault of the file."""
+
+        def load(described: Description) -> Tokenizer:
+            return load_tokenizer(self.library, json.dumps(write(described)), self.source.path)
+
+        try:
+            self.tokenizer = load(description)
+        except TokequivError:
+            self.tokenizer = load(replace(description, pre_tokenizer=()))
+            stepwise = Stepwise(self.library, self.source.path)
+            stepwise.stages(description)
+            self._stepwise = partial(stepwise.encode, description)
+            self.notes = (f"{self.library} cannot load these splits at once, so they ran one after another.",)
 
     def encode(self, texts: Sequence[str], *, add_special: bool, parse_special: bool) -> list[Any]:
-        self.tokenizer.encode_special_tokens = not parse_special
-        return [each.ids for each in self.tokenizer.encode_batch_fast(texts, add_special_tokens=add_special)]
+        encode = self._stepwise or self.tokenizer.encode
+        return encode(texts, add_special=add_special, parse_special=parse_special)
 
     def decode(self, ids: Sequence[Sequence[int]], *, skip_special: bool) -> list[Any]:
-        return list(self.tokenizer.decode_batch(ids, skip_special_tokens=skip_special))
+        return self.tokenizer.decode(ids, skip_special=skip_special)
 
     def stream(self, inputs: Sequence[StreamInput], *, skip_special: bool) -> list[Any]:
-        return stream_chunks(self.tokenizer, inputs, skip_special)
+        return self.tokenizer.stream(inputs, skip_special=skip_special)
 
     def pair(self, pairs: Sequence[tuple[str, str]]) -> list[Any]:
-        self.tokenizer.encode_special_tokens = False
-        encoded = self.tokenizer.encode_batch_fast([tuple(each) for each in pairs], add_special_tokens=True)
-        return [{"ids": each.ids, "type_ids": each.type_ids} for each in encoded]
+        if self._stepwise:
+            raise NotImplementedError(f"{self.library} cannot load these splits at once, so it joins no pair")
+        return self.tokenizer.pair(pairs)
 
     def serving(self) -> Serving:
         return self._serving
@@ -98,7 +89,7 @@ class TokenizersEngine(Engine):
 
     def template_tokens(self) -> dict[str, str]:
         ids = self.serving().special_ids
-        tokens = {role: self.tokenizer.id_to_token(ids[role]) for role in ROLES if role in ids}
+        tokens = {role: self.tokenizer.piece(ids[role]) for role in ROLES if role in ids}
         return {f"{role}_token": token for role, token in tokens.items() if token is not None}
 
     @cached_property
@@ -110,13 +101,28 @@ class TokenizersEngine(Engine):
     def close(self) -> None:
         if "_renderer" in vars(self):
             self._renderer.close()
+        self.library.close()
 
 
 class HfEngine(TokenizersEngine):
     def __init__(self, source: Source, settings: EngineSettings) -> None:
         super().__init__(source, settings)
         assert source.path
-        self.tokenizer = load_tokenizer(read_text(source.path), source.path)
+        text, way_out = read_text(source.path), "Correct it, or export it again."
+        if not line_of(self.version).reads_format_2:
+            if is_format_2(text) and source.release:
+                raise format_2_refusal(source.path, self.library)
+            if is_format_2(text):
+                text = json.dumps(to_tokenizer_json(read_tokenizer_json(source.path)))
+                self.notes = (RUN_AS_FORMAT_1,)
+            elif source.release:
+                way_out = (
+                    "The file may be newer than this release. Before 0.20, merges must be strings, "
+                    "as `tokequiv convert --merges-as-strings` writes them."
+                )
+        elif not is_format_2(text):
+            way_out += f" Some files load only before 1.0: try hf@{_LAST_OF_LINE_0}:{source.location}."
+        self.tokenizer = load_tokenizer(self.library, text, source.path, way_out)
 
     @classmethod
     def describe(cls, source: Source, settings: EngineSettings) -> Description:

@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,11 +12,25 @@ from tokequiv.adapters.base import Conversation, EngineSettings, Source
 from tokequiv.adapters.cmd import ProtocolEngine
 from tokequiv.adapters.hf import HfEngine
 from tokequiv.adapters.js_package import find_bundle
-from tokequiv.errors import EngineMissingError
+from tokequiv.adapters.tokenizer_loading import format_2_refusal
+from tokequiv.errors import EngineMissingError, TokequivError
 from tokequiv.formats.description import Description
 from tokequiv.formats.files import read_json, read_text, sibling
+from tokequiv.formats.format_2 import is_format_2
 
 _RUNNER = Path(__file__).with_name("js_runner.mjs")
+_IN_FORMAT_2: dict[str, Any] = {
+    **dict.fromkeys(("truncation", "padding", "normalizer", "pre_tokenizer", "decoder")),
+    "version": "2.0",
+    "added_tokens": [],
+    "piece_normalizer": {"type": "PrefixSpace"},
+    "post_processor": {
+        "type": "TemplateProcessing",
+        "single": [{"ids": [2]}, {"seq": "A"}],
+        "pair": [{"seq": "A"}, {"seq": "B"}],
+    },
+    "model": {"type": "BPE", "byte_level": True, "vocab": {"Ġ": 0, "a": 1, "b": 2}, "merges": []},
+}
 
 
 class JsEngine(ProtocolEngine):
@@ -31,14 +46,29 @@ class JsEngine(ProtocolEngine):
         tokenizer = read_text(source.path).replace("\n", " ")
         config_file = sibling(source.folder, "tokenizer_config.json")
         config = read_json(config_file) if config_file else {}
-        bundle, note = find_bundle(settings)
-        self.start([node, str(_RUNNER), str(bundle)], f"{tokenizer}\n{json.dumps(config)}\n".encode())
-        self.notes = (note,)
+        if source.release:
+            bundle = source.release.path
+        else:
+            bundle, note = find_bundle(settings)
+            self.notes = (note,)
+        command = [node, str(_RUNNER), str(bundle)]
+        if is_format_2(tokenizer) and not self._reads_format_2(command):
+            raise format_2_refusal(source.path, "this transformers.js")
+        self.start(command, f"{tokenizer}\n{json.dumps(config)}\n".encode())
         self._has_template = bool(config.get("chat_template"))
         if not self._has_template and sibling(source.folder, "chat_template.jinja"):
             self.notes += (
                 "Its tokenizer does not read chat_template.jinja, so that was passed as an option.",
             )
+
+    def _reads_format_2(self, command: Sequence[str]) -> bool:
+        """Tried on a small file: a release that does not know the format may load it and give wrong ids."""
+        try:
+            self.start(command, f"{json.dumps(_IN_FORMAT_2)}\n{{}}\n".encode())
+        except TokequivError:
+            return False
+        with closing(self):
+            return self.encode(["a"], add_special=True, parse_special=True) == [[2, 0, 1]]
 
     def failed_start(self, error: Exception) -> str:
         return f"transformers.js does not load it. Check the file, or try another --js-package.\n{error}"

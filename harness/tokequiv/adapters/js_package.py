@@ -20,6 +20,10 @@ _BUNDLES = ("dist/transformers.min.js", "dist/transformers.js", "dist/transforme
 _WAY_OUT = f"Run `npm install {PACKAGE}` in your project, or name a copy with --js-package."
 
 
+class NpmError(Exception):
+    """The message is a clause that says why nothing was fetched."""
+
+
 def find_bundle(settings: EngineSettings) -> tuple[Path, str]:
     """The file to import, and a note that says where it is from."""
     if named := settings.js_package:
@@ -56,7 +60,10 @@ def _pinned(offline: bool) -> Path:
             "Or run once without --offline."
         )
     logging.getLogger("tokequiv").info("Fetching transformers.js %s into %s", PINNED_VERSION, bundle.parent)
-    data = _fetch()
+    try:
+        data = fetch_bundle(PINNED_VERSION)
+    except NpmError as error:
+        raise EngineMissingError(f"transformers.js is not installed, and {error}. {_WAY_OUT}") from None
     if hashlib.sha256(data).hexdigest() != _PINNED_BUNDLE_SHA256:
         raise EngineMissingError(
             f"npm's {PACKAGE}@{PINNED_VERSION} does not have the pinned hash. {_WAY_OUT}"
@@ -66,21 +73,22 @@ def _pinned(offline: bool) -> Path:
     return bundle
 
 
-def _fetch() -> bytes:
+def fetch_bundle(version: str) -> bytes:
+    """The one file of that release which tokenizes. Nothing is installed, so no script of it runs."""
     npm = shutil.which("npm")
     if not npm:
-        raise EngineMissingError(f"transformers.js is not installed, nor is npm, to fetch it. {_WAY_OUT}")
+        raise NpmError("there is no npm on PATH to fetch it")
     patience = ["--fetch-retries=1", "--fetch-retry-mintimeout=1000", "--fetch-timeout=20000"]
-    command = [npm, "pack", f"{PACKAGE}@{PINNED_VERSION}", "--ignore-scripts", "--silent", *patience]
+    command = [npm, "pack", f"{PACKAGE}@{version}", "--ignore-scripts", "--json", "--silent", *patience]
     with tempfile.TemporaryDirectory() as scratch:
         try:
-            subprocess.run(command, cwd=scratch, check=True, capture_output=True)
+            done = subprocess.run(command, cwd=scratch, stdin=subprocess.DEVNULL, capture_output=True)
+            if b"ETARGET" in done.stdout:
+                raise NpmError(f"npm has no release {version} of {PACKAGE}")
             (archive,) = Path(scratch).glob("*.tgz")
             with tarfile.open(archive) as tar:
                 member = tar.extractfile(f"package/{_BUNDLES[0]}")
                 return member.read() if member else b""
-        except (subprocess.CalledProcessError, tarfile.TarError, OSError, EOFError, KeyError, ValueError):
+        except (tarfile.TarError, OSError, EOFError, KeyError, ValueError):
             # npm's output is not repeated: a registry's address may carry a password.
-            raise EngineMissingError(
-                f"transformers.js is not installed, and `npm pack {command[2]}` failed. {_WAY_OUT}"
-            ) from None
+            raise NpmError(f"`npm pack {command[2]}` failed") from None

@@ -13,11 +13,9 @@ from typing import Any
 
 from tokequiv.adapters.base import EngineDiedError
 from tokequiv.adapters.family import cpu_seconds, kill_session
-from tokequiv.adapters.program import ending_of
-from tokequiv.formats.files import tail_of
+from tokequiv.adapters.program import last_words_of
 
 _POSIX = os.name == "posix"
-_STDERR_TAIL = 600
 _IDLE = 0.005
 """Below this share of a core, a worker is waiting rather than working."""
 
@@ -64,7 +62,9 @@ class WorkerProcess:
                 logging.getLogger("tokequiv").info("%s", value)
                 tag, value = pickle.load(replies)
         except (EOFError, OSError, pickle.UnpicklingError):
-            raise (EngineHungError() if self._hung else EngineDiedError(self._last_words())) from None
+            if self._hung:
+                raise EngineHungError from None
+            raise EngineDiedError(last_words_of(self._process, self._stderr)) from None
         finally:
             answered.set()
         if tag == "raised":
@@ -83,14 +83,6 @@ class WorkerProcess:
                 break
         self._hung = True
         self.kill()
-
-    def _last_words(self) -> str:
-        try:
-            ending = ending_of(self._process.wait(5))
-        except subprocess.TimeoutExpired:
-            ending = "it stopped answering"
-        tail = tail_of(self._stderr, _STDERR_TAIL).decode(errors="replace").strip()
-        return f"{ending}\n{tail}".strip()
 
     def kill(self) -> None:
         """Safe from any thread; a call in progress then fails."""

@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 from tokequiv.adapters.base import EngineDiedError
 from tokequiv.adapters.protocol import MAX_REPLY_BYTES, MalformedReplyError, Reply, parse_reply
@@ -123,6 +123,16 @@ class Program:
             self._process.wait()
         self._replies.close()
         self._stderr.close()
+
+
+def last_words_of(process: subprocess.Popen[bytes], stderr: IO[bytes]) -> str:
+    """How one of tokequiv's own processes ended, with the end of its log."""
+    try:
+        ending = ending_of(process.wait(5))
+    except subprocess.TimeoutExpired:
+        ending = "it stopped answering"
+    tail = tail_of(stderr, _SHOWN_OF_STDERR // 2).decode(errors="replace").strip()
+    return f"{ending}\n{tail}".strip()
 
 
 def ending_of(status: int) -> str:

@@ -1,5 +1,6 @@
-"""`py`, and engines from other packages: any Python object with the adapter's two methods."""
+"""`py`, and engines from other packages: any Python object with the adapter's `encode`."""
 
+import inspect
 import pkgutil
 import reprlib
 import sys
@@ -10,8 +11,9 @@ from operator import index
 from pathlib import Path
 from typing import Any
 
-from tokequiv.adapters.base import Adapter, Conversation, Engine, EngineSettings, Failure, Source, StreamInput
+from tokequiv.adapters.base import Conversation, Engine, EngineSettings, Failure, Source, StreamInput
 from tokequiv.adapters.table import ENGINES, ENTRY_POINT_GROUP
+from tokequiv.adapters.tokenizer_loading import advice_on_format
 from tokequiv.errors import EngineMissingError, TokequivError
 from tokequiv.formats.description import Serving
 
@@ -61,7 +63,19 @@ _SHAPES: dict[str, tuple[Callable[[Any], Any], str]] = {
 }
 
 
+def _accepts(function: Any, /, *arguments: object, **keywords: object) -> bool:
+    try:
+        inspect.signature(function).bind(*arguments, **keywords)
+    except TypeError:
+        return False
+    except ValueError:  # native code need not tell its signature
+        pass
+    return True
+
+
 class PyEngine(Engine):
+    _advice = ""
+
     def __init__(self, source: Source, settings: EngineSettings) -> None:
         super().__init__(source, settings)
         try:
@@ -72,12 +86,12 @@ class PyEngine(Engine):
             place = traceback.extract_tb(error.__traceback__)[-1]
             raise TokequivError(
                 f"{source.spec}: loading it raised {type(error).__name__}: {error} "
-                f"({place.filename}, line {place.lineno}). Correct that, and run again."
+                f"({place.filename}, line {place.lineno}). Correct that, and run again.{self._advice}"
             ) from None
-        if not isinstance(adapter, Adapter):
+        if not _accepts(getattr(adapter, "encode", None), [], add_special=False, parse_special=False):
             raise TokequivError(
-                f"{source.spec}: it gave {reprlib.repr(adapter)}. Return an object with the methods "
-                "encode(texts, *, add_special, parse_special) and decode(ids, *, skip_special)."
+                f"{source.spec}: it gave {reprlib.repr(adapter)}. Return an object with the method "
+                "encode(texts, *, add_special, parse_special), and perhaps decode(ids, *, skip_special)."
             )
         self.name = str(getattr(adapter, "name", "") or self.name)
         self.version = str(getattr(adapter, "version", "") or self.version)
@@ -106,8 +120,30 @@ class PyEngine(Engine):
             if not hasattr(found, name):
                 raise TokequivError(f"{self.source.spec}: {module} has no {attribute}. Check the name.")
             found = getattr(found, name)
-        is_instance = isinstance(found, Adapter) and not isinstance(found, type)
-        return found if is_instance or not callable(found) else found()
+        if not callable(found) or (hasattr(found, "encode") and not isinstance(found, type)):
+            return found
+        return found() if _accepts(found) else self._call_with_path(found)
+
+    def _call_with_path(self, factory: Callable[..., Any]) -> Any:
+        parameters = inspect.signature(factory).parameters.values()
+        variadic = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+        required, *more = (
+            each for each in parameters if each.default is each.empty and each.kind not in variadic
+        )
+        if more:
+            raise TokequivError(
+                f"{self.source.spec}: the factory requires {1 + len(more)} arguments, and can be given only "
+                "one, the path of the reference's file. Give the others defaults."
+            )
+        path = self.settings.reference and self.settings.reference.path
+        if not path:
+            raise TokequivError(
+                f"{self.source.spec}: the factory's parameter `{required.name}` stands for the reference's "
+                "file, and there is none. Put a source with a file first, or give the parameter a default."
+            )
+        self._advice = advice_on_format(path)
+        given = path if required.annotation in (Path, "Path", "pathlib.Path") else str(path)
+        return factory(**{required.name: given}) if required.kind is required.KEYWORD_ONLY else factory(given)
 
     def _method(self, op: str) -> Any:
         if not hasattr(self._adapter, op):

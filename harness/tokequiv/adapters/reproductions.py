@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from tokequiv.adapters.drivers.hf import Line0, line_of
+
 
 @dataclass(frozen=True)
 class Reproduction:
@@ -10,38 +12,28 @@ class Reproduction:
 
     language: str
     needs: str
+    """$version is the one that ran."""
     setup: str
     ops: Mapping[str, str]
 
 
-_STREAM = """from tokenizers.decoders import DecodeStream
-stream = DecodeStream(skip_special_tokens=$skip_special)
-for token in $prompt:
-    stream.step(tokenizer, token)
-print(ascii([stream.step(tokenizer, token) or "" for token in $ids]))"""
-
 _JS_DECODING = "{ skip_special_tokens: $skip_special, clean_up_tokenization_spaces: false }"
 
-REPRODUCTIONS = {
-    "hf": Reproduction(
-        "python",
-        "pip install tokenizers",
-        """from tokenizers import Tokenizer
-tokenizer = Tokenizer.from_file($path)
-tokenizer.no_truncation()
-tokenizer.no_padding()""",
-        {
-            "encode": """tokenizer.encode_special_tokens = not $parse_special
-print(tokenizer.encode($text, add_special_tokens=$add_special).ids)""",
-            "decode": "print(ascii(tokenizer.decode($ids, skip_special_tokens=$skip_special)))",
-            "stream": _STREAM,
-            "pair": """encoded = tokenizer.encode(*$pair)
-print({"ids": encoded.ids, "type_ids": encoded.type_ids})""",
-        },
-    ),
+
+def _on_tokenizers(script: Mapping[str, str]) -> Reproduction:
+    ops = {
+        "encode": script["encode"],
+        "decode": "print(ascii(tokenizer.decode($ids, skip_special_tokens=$skip_special)))",
+        "stream": script["stream"],
+        "pair": script["pair"] + '\nprint({"ids": encoded.ids, "type_ids": encoded.type_ids})',
+    }
+    return Reproduction("python", "pip install tokenizers==$version", script["setup"], ops)
+
+
+_REPRODUCTIONS = {
     "spm": Reproduction(
         "python",
-        "pip install sentencepiece",
+        "pip install sentencepiece==$version",
         """from sentencepiece import SentencePieceProcessor
 processor = SentencePieceProcessor(model_file=$path)""",
         {
@@ -51,7 +43,7 @@ processor = SentencePieceProcessor(model_file=$path)""",
     ),
     "js": Reproduction(
         "javascript",
-        "npm install @huggingface/transformers; save as a .mjs file",
+        "npm install @huggingface/transformers@$version; save as a .mjs file",
         """import fs from "node:fs";
 import path from "node:path";
 import * as library from "@huggingface/transformers";
@@ -74,7 +66,7 @@ print(tokenizer.apply_chat_template(messages, { ...options, return_tensor: false
     ),
     "transformers": Reproduction(
         "python",
-        "pip install transformers",
+        "pip install transformers==$version",
         """from pathlib import Path
 from transformers import AutoTokenizer
 path = Path($path)
@@ -84,7 +76,7 @@ tokenizer = AutoTokenizer.from_pretrained(path if path.is_dir() else path.parent
             "encode": """text = $text
 print(tokenizer.encode(text, add_special_tokens=$add_special, split_special_tokens=not $parse_special))""",
             "decode": "print(ascii(tokenizer.decode($ids, skip_special_tokens=$skip_special)))",
-            "stream": f"tokenizer = tokenizer.backend_tokenizer\n{_STREAM}",
+            "stream": "tokenizer = tokenizer.backend_tokenizer\n" + Line0.script["stream"],
             "chat": """options = $conversation
 messages, template = options.pop("messages"), options.pop("template", None)
 print(tokenizer.apply_chat_template(messages, chat_template=template, return_dict=False, **options))""",
@@ -118,3 +110,7 @@ print(ascii(out.raw[:size].decode(errors="replace")))""",
         },
     ),
 }
+
+
+def reproduction_for(engine: str, version: str) -> Reproduction | None:
+    return _on_tokenizers(line_of(version).script) if engine == "hf" else _REPRODUCTIONS.get(engine)

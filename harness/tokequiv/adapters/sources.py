@@ -13,7 +13,8 @@ from tokequiv.adapters.locate.ggufs import embedded_tokenizer, first_shard
 from tokequiv.adapters.locate.location import local_path, open_location
 from tokequiv.adapters.locate.place import DEMO, Found, Place
 from tokequiv.adapters.locate.refusals import nothing_to_load, wrong_file
-from tokequiv.adapters.locate.spec import engine_named, split_spec
+from tokequiv.adapters.locate.spec import engine_named, split_spec, without_release
+from tokequiv.adapters.releases import release_of
 from tokequiv.adapters.table import ENGINES, entry_of
 from tokequiv.errors import TokequivError
 from tokequiv.formats.files import refuse_placeholder
@@ -59,12 +60,13 @@ def resolve_all(
             engine, location = split_spec(spec)
             matches += _resolve(engine, location, offline)
         except TokequivError as error:
-            errors.append((spec, engine or "", str(error)))
+            errors.append((spec, without_release(engine or ""), str(error)))
     for engine in wanted:
         try:
-            _add_new(matches, _beside(matches[0], engine, named), named)
+            beside = _beside(matches[0], without_release(engine), named, released="@" in engine)
+            _add_new(matches, _on_release(beside, engine, offline), named)
         except TokequivError as error:
-            errors.append((f"{engine}:{matches[0].source.location}", engine, str(error)))
+            errors.append((f"{engine}:{matches[0].source.location}", without_release(engine), str(error)))
     if not named or "hf" in wanted:
         ggufs = [match.found for match in matches if match.found and match.found.format == "gguf"]
         embedded = filter(None, map(embedded_tokenizer, ggufs))
@@ -73,6 +75,24 @@ def resolve_all(
 
 
 def _resolve(engine: str | None, location: str, offline: bool) -> list[_Match]:
+    matches = _locate(engine and without_release(engine), location, offline)
+    return _on_release(matches, engine or "", offline)
+
+
+def _on_release(matches: list[_Match], engine: str, offline: bool) -> list[_Match]:
+    """For `engine@VERSION`, the sources are named by the version that was installed."""
+    name, _, version = engine.partition("@")
+    if not version or not matches:
+        return matches
+    release = release_of(name, version, offline=offline)
+    label = f"{name}@{release.version}"
+    return [
+        replace(m, source=replace(m.source, id=label, spec=f"{label}:{m.source.location}", release=release))
+        for m in matches
+    ]
+
+
+def _locate(engine: str | None, location: str, offline: bool) -> list[_Match]:
     """More than one only for a place whose GGUFs disagree."""
     if engine and not _names_a_file(engine, location):
         return [_without_file(engine, location)]
@@ -116,11 +136,12 @@ def _named_file(place: Place, name: str, engine: str | None) -> Found:
     raise wrong_file(found, engine)
 
 
-def _beside(reference: _Match, engine: str, named: bool) -> list[_Match]:
+def _beside(reference: _Match, engine: str, named: bool, *, released: bool) -> list[_Match]:
     """What an engine can load in the reference's place; the reference's own file stands for its format."""
     formats, own, place = entry_of(engine).formats, reference.found, reference.place
     if engine == reference.source.engine:
-        return []
+        another_release = named and (released or reference.source.release)
+        return [_without_release(reference)] if another_release else []
     if engine not in ENGINES and own:
         return [_without_file(engine, str(own.path))]
     if not formats or not place:
@@ -133,6 +154,13 @@ def _beside(reference: _Match, engine: str, named: bool) -> list[_Match]:
     if named and not files:
         raise nothing_to_load(place, engine)
     return [_match(engine, found) for found in files]
+
+
+def _without_release(match: _Match) -> _Match:
+    source = match.source
+    return (
+        _match(source.engine, match.found) if match.found else _without_file(source.engine, source.location)
+    )
 
 
 def _first_of(place: Place, formats: Sequence[str], beside: Found | None = None) -> list[Found]:
@@ -161,12 +189,13 @@ def _without_file(engine: str, location: str) -> _Match:
     return _Match(Source(engine, f"{engine}:{location}", engine, location))
 
 
+def _what_runs(source: Source) -> object:
+    return source.engine, source.path, source.release
+
+
 def _add_new(matches: list[_Match], more: Sequence[_Match], named: bool) -> None:
     for match in more:
-        if all(
-            (each.source.engine, each.source.path) != (match.source.engine, match.source.path)
-            for each in matches
-        ):
+        if all(_what_runs(each.source) != _what_runs(match.source) for each in matches):
             matches.append(replace(match, source=replace(match.source, named=named)))
 
 
@@ -174,7 +203,7 @@ def _numbered(sources: Sequence[Source]) -> tuple[Source, ...]:
     seen: Counter[str] = Counter()
     numbered = []
     for source in sources:
-        seen[source.engine] += 1
-        count = seen[source.engine]
-        numbered.append(replace(source, id=f"{source.engine}-{count}") if count > 1 else source)
+        seen[source.id] += 1
+        count = seen[source.id]
+        numbered.append(replace(source, id=f"{source.id}-{count}") if count > 1 else source)
     return tuple(numbered)

@@ -5,6 +5,8 @@ from functools import cached_property
 from typing import Any
 
 from tokequiv.adapters.base import Engine, EngineSettings, Source
+from tokequiv.adapters.drivers.spm import Processor
+from tokequiv.adapters.library import open_library
 from tokequiv.errors import TokequivError
 from tokequiv.formats.description import Description
 from tokequiv.formats.files import read_bytes
@@ -15,16 +17,15 @@ class SpmEngine(Engine):
     traits = frozenset({"id-map", "extra-ids", "special-surface", "decode-spacing"})
 
     def __init__(self, source: Source, settings: EngineSettings) -> None:
-        import sentencepiece
-
         super().__init__(source, settings)
         assert source.path
-        self.version = sentencepiece.__version__
+        self._library = open_library("sentencepiece", source.release)
+        self.version = self._library.version
         data = read_bytes(source.path)
         parse_model(data, source.path)
         try:
-            self._processor = sentencepiece.SentencePieceProcessor(model_proto=data, num_threads=1)
-        except (RuntimeError, ValueError, OSError) as error:
+            self._processor = self._library.make(Processor, data)
+        except Exception as error:
             raise TokequivError(
                 f"{source.path}: sentencepiece refuses it ({error}). Export or download it again."
             ) from None
@@ -45,9 +46,12 @@ class SpmEngine(Engine):
             raise NotImplementedError(
                 "no add_bos_token or add_eos_token in a tokenizer_config.json says what is added"
             )
-        return [[*added[0], *ids, *added[1]] for ids in self._processor.encode(list(texts))]
+        return [[*added[0], *ids, *added[1]] for ids in self._processor.encode(texts)]
 
     def decode(self, ids: Sequence[Sequence[int]], *, skip_special: bool) -> list[Any]:
         if not skip_special:
             raise NotImplementedError("sentencepiece always skips control tokens")
-        return [self._processor.decode(list(each)) for each in ids]
+        return self._processor.decode(ids)
+
+    def close(self) -> None:
+        self._library.close()

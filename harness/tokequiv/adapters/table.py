@@ -17,19 +17,23 @@ class EngineEntry:
     """It does just what the file says, so a difference is the file's and not a runtime's."""
     self_named: bool = False
     """Finding ids and accept files call it by the name that it gives itself, not by the engine's."""
+    library: str | None = None
+    """The package of which `engine@VERSION` names a release."""
 
 
 ENGINES = {
-    "hf": EngineEntry("hf:HfEngine", ("tokenizer.json",), literal=True),
-    "spm": EngineEntry("spm:SpmEngine", ("sentencepiece",)),
+    "hf": EngineEntry("hf:HfEngine", ("tokenizer.json",), literal=True, library="tokenizers"),
+    "spm": EngineEntry("spm:SpmEngine", ("sentencepiece",), library="sentencepiece"),
     "gguf": EngineEntry("gguf:GgufEngine", ("gguf",), literal=True),
     "bpe": EngineEntry("bpe:BpeEngine", ("vocab.json",), literal=True),
-    "js": EngineEntry("js:JsEngine", ("tokenizer.json",)),
+    "js": EngineEntry("js:JsEngine", ("tokenizer.json",), library="@huggingface/transformers"),
     "llamacpp": EngineEntry("llamacpp:LlamaCppEngine", ("gguf",)),
     "transformers": EngineEntry(
-        "transformers:TransformersEngine", ("tokenizer.json", "sentencepiece", "vocab.json", "gguf")
+        "transformers:TransformersEngine",
+        ("tokenizer.json", "sentencepiece", "vocab.json", "gguf"),
+        library="transformers",
     ),
-    "tiktoken": EngineEntry("tiktoken:TiktokenEngine", ("tiktoken",)),
+    "tiktoken": EngineEntry("tiktoken:TiktokenEngine", ("tiktoken",), library="tiktoken"),
     "vectors": EngineEntry("vectors:VectorsEngine", ("vectors",)),
     "cmd": EngineEntry("cmd:CmdEngine", self_named=True),
     "py": EngineEntry("py:PyEngine"),

@@ -1,58 +1,33 @@
 """`tiktoken`: the tiktoken library on a named encoding, a rank file or a tekken.json."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import closing
 from dataclasses import replace
-from importlib.util import find_spec
-from itertools import groupby
-from operator import itemgetter
 from typing import Any
 
 from tokequiv.adapters import table
 from tokequiv.adapters.base import Engine, EngineSettings, Source
-from tokequiv.adapters.hf import build_tokenizer
-from tokequiv.errors import EngineMissingError, TokequivError
+from tokequiv.adapters.drivers.tiktoken import Encoding, named_encoding
+from tokequiv.adapters.library import open_library
+from tokequiv.adapters.stepwise import Stages, Stepwise, ids_of
+from tokequiv.errors import TokequivError
 from tokequiv.formats.description import AddedToken, Description, Serving
 from tokequiv.formats.rank_file import RankedVocabulary, describe_ranked, read_ranked
-from tokequiv.formats.surface import BYTE_ALPHABET
+from tokequiv.formats.surface import unspell_bytes
 
 _WHOLE_TEXT = r"(?s).+"
 
 
-def _library() -> Any:
-    if find_spec("tiktoken") is None:
-        raise EngineMissingError("tiktoken is not installed. Run `pip install 'tokequiv[tiktoken]'`.")
-    import tiktoken
-    import tiktoken.load
-
-    return tiktoken
-
-
-def _named(name: str, offline: bool) -> RankedVocabulary:
-    from unittest.mock import patch
-
-    tiktoken = _library()
-    if name not in (names := tiktoken.list_encoding_names()):
-        raise TokequivError(
-            f"tiktoken:{name}: no such file or encoding. The encodings are {', '.join(names)}."
-        )
-    # tiktoken has no offline mode; this function is what it calls when its cache misses.
-    no_download = patch.object(tiktoken.load, "read_file", side_effect=OSError("--offline is set"))
-    try:
-        with no_download if offline else nullcontext():
-            encoding = tiktoken.get_encoding(name)
-    except (OSError, ValueError) as error:
-        raise TokequivError(
-            f"tiktoken:{name}: it is not in tiktoken's cache and could not be downloaded ({error}). "
-            "Run once with network access, or set TIKTOKEN_CACHE_DIR to a cache that holds it."
-        ) from None
-    added = [AddedToken(index, text, special=True) for text, index in encoding._special_tokens.items()]
-    return RankedVocabulary(encoding._mergeable_ranks, encoding._pat_str, added)
+def _named(source: Source, offline: bool) -> RankedVocabulary:
+    with closing(open_library("tiktoken", source.release)) as library:
+        pattern, ranks, specials = library.call(named_encoding, source.location, offline)
+    added = [AddedToken(index, text, special=True) for text, index in specials.items()]
+    return RankedVocabulary(ranks, pattern, added)
 
 
 def _read(source: Source, settings: EngineSettings) -> tuple[RankedVocabulary, Description | None]:
     """The vocabulary, and for a rank file the reference that lends it the other stages, if it can."""
-    vocabulary = read_ranked(source.path) if source.path else _named(source.location, settings.offline)
+    vocabulary = read_ranked(source.path) if source.path else _named(source, settings.offline)
     if vocabulary.pattern is not None or settings.reference is None:
         return vocabulary, None
     lender = table.describe(settings.reference, replace(settings, reference=None))
@@ -64,62 +39,35 @@ def _read(source: Source, settings: EngineSettings) -> tuple[RankedVocabulary, D
     return replace(vocabulary, added=added), lender
 
 
-class _BorrowedStages:
+def _borrowed_stages(lender: Description, added: Sequence[AddedToken], origin: object) -> Stages:
     """Cuts text into words as the reference does, so that only the ranks are under test.
 
     Handing tiktoken the reference's pattern would not do: the regex dialects differ, and many
     tokenizers have a normalizer or several splits.
     """
-
-    def __init__(self, lender: Description, added: Sequence[AddedToken], origin: object) -> None:
-        contents = {token.id: token.content for token in added}
-        tokens = [*BYTE_ALPHABET, *contents.values()]
-        self._added_ids = dict(enumerate(contents, len(BYTE_ALPHABET)))
-        renumbered = {own: index for index, own in self._added_ids.items()}
-        bytes_only = Description(
-            model="BPE",
-            tokens=tokens,
-            added=[replace(token, id=renumbered[token.id]) for token in added],
-            normalizer=lender.normalizer,
-            pre_tokenizer=lender.pre_tokenizer,
-        )
-        self._tokenizer = build_tokenizer(bytes_only, origin)
-
-    def encode(self, encoding: Any, text: str, parse_special: bool) -> list[int]:
-        self._tokenizer.encode_special_tokens = not parse_special
-        cut = self._tokenizer.encode(text)
-        ids = []
-        for _, group in groupby(zip(cut.word_ids, cut.ids, strict=True), itemgetter(0)):
-            word = [byte for _, byte in group]
-            if word[0] in self._added_ids:
-                ids.append(self._added_ids[word[0]])
-            else:
-                ids += encoding.encode_ordinary(bytes(word).decode())
-        return ids
+    return Stages(replace(lender, added=added), Stepwise(open_library("tokenizers"), origin).load)
 
 
 class TiktokenEngine(Engine):
     def __init__(self, source: Source, settings: EngineSettings) -> None:
         super().__init__(source, settings)
-        tiktoken = _library()
-        self.version = tiktoken.__version__
+        self._library = open_library("tiktoken", source.release)
+        self.version = self._library.version
         vocabulary, lender = _read(source, settings)
         if vocabulary.pattern is None and lender is None:
             raise TokequivError(
                 f"{source.path}: a rank file holds no split pattern and no special tokens. Name a byte-level "
                 "reference to borrow them from first, such as the model's tokenizer.json."
             )
-        self._borrowed = lender and _BorrowedStages(lender, vocabulary.added, source.path)
+        self._borrowed = lender and _borrowed_stages(lender, vocabulary.added, source.path)
         self._special_ids = {token.id for token in vocabulary.added if token.special}
         self._serving = vocabulary.serving
+        specials = {token.content: token.id for token in vocabulary.added}
         try:
-            self._encoding = tiktoken.Encoding(
-                source.id,
-                pat_str=vocabulary.pattern or _WHOLE_TEXT,
-                mergeable_ranks=vocabulary.ranks,
-                special_tokens={token.content: token.id for token in vocabulary.added},
+            self._encoding = self._library.make(
+                Encoding, vocabulary.pattern or _WHOLE_TEXT, vocabulary.ranks, specials
             )
-        except ValueError as error:
+        except Exception as error:
             raise TokequivError(
                 f"{source.location}: tiktoken refuses it ({error}). Correct its pattern, or export it again."
             ) from None
@@ -140,15 +88,19 @@ class TiktokenEngine(Engine):
     def encode(self, texts: Sequence[str], *, add_special: bool, parse_special: bool) -> list[Any]:
         if add_special:
             raise NotImplementedError("tiktoken leaves adding BOS and EOS to its caller")
-        if self._borrowed:
-            return [self._borrowed.encode(self._encoding, text, parse_special) for text in texts]
-        if parse_special:
-            return [self._encoding.encode(text, allowed_special="all") for text in texts]
-        return [self._encoding.encode_ordinary(text) for text in texts]
+        if not self._borrowed:
+            return self._encoding.encode(texts, parse_special=parse_special)
+        return ids_of(self._borrowed.words(texts, parse_special=parse_special), self._encode_words)
+
+    def _encode_words(self, words: Sequence[str]) -> list[list[int]]:
+        return self._encoding.encode([unspell_bytes(word).decode() for word in words], parse_special=False)
 
     def decode(self, ids: Sequence[Sequence[int]], *, skip_special: bool) -> list[Any]:
         skipped = self._special_ids if skip_special else ()
-        return [self._encoding.decode([token for token in each if token not in skipped]) for each in ids]
+        return self._encoding.decode([[token for token in each if token not in skipped] for each in ids])
 
     def serving(self) -> Serving:
         return self._serving
+
+    def close(self) -> None:
+        self._library.close()

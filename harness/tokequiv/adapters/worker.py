@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import IO, Any
 
 from tokequiv.adapters.base import Engine, EngineDiedError, Failure
+from tokequiv.adapters.drivers.serve import private_pipes
 from tokequiv.adapters.table import open_engine
 from tokequiv.errors import TokequivError
 
@@ -85,13 +86,8 @@ class _Server:
 def main() -> None:
     if len(sys.argv) > 1:
         _die_with_parent(int(sys.argv[1]))
-    # An engine may print or read; the protocol moves out of its way.
-    requests = os.fdopen(os.dup(0), "rb")
-    channel = _Channel(os.fdopen(os.dup(1), "wb"))
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    if os.name == "posix":  # an engine's forked child would keep the pipe open, and a crash look like a hang
-        os.register_at_fork(after_in_child=lambda: os.dup2(2, channel.pipe.fileno()))
+    requests, replies = private_pipes()
+    channel = _Channel(replies)
     logger = logging.getLogger("tokequiv")
     logger.addHandler(channel)
     logger.setLevel(logging.INFO)

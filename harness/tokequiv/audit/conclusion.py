@@ -221,7 +221,11 @@ def _source(audit: Audit, side: Side) -> SourceReport:
     if comparison and side.description and audit.reference.description:
         notes += _structure_notes(audit, comparison)
         whole = not (side.description.unstored or audit.reference.description.unstored)
-        same_engine = source.engine == audit.reference.source.engine
+        reference = audit.reference
+        same_engine = (source.engine, side.runner.version) == (
+            reference.source.engine,
+            reference.runner.version,
+        )
         identical = whole and same_engine and not comparison.casebook.theory.differences
     return SourceReport(
         id=source.id,

@@ -100,6 +100,7 @@ class Audit:
                 gc.enable()
         self.reference = self.sides[0]
         lab = Lab(self.reference)
+        self._cleanup.callback(lab.close)
         patience = _PATIENCE_TO_ACCEPT if self.options.update_accepted else _PATIENCE[self.options.profile]
         pairs = pair_up(self.reference, loaded)
         self.comparisons = {pair.candidate.id: Comparison(pair, lab, patience) for pair in pairs}

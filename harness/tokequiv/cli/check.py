@@ -12,7 +12,7 @@ from tokequiv.report.terminal import render_summary
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "sources", nargs="+", metavar="SOURCE", help="[engine:]location; the first is the reference"
+        "sources", nargs="+", metavar="SOURCE", help="[engine[@VERSION]:]location; the first is the reference"
     )
     declare(parser.add_argument)
 

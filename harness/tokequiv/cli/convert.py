@@ -11,7 +11,7 @@ from tokequiv.adapters.base import Source
 from tokequiv.adapters.completion import Completed, check_pre, complete
 from tokequiv.adapters.locate.location import local_path
 from tokequiv.adapters.locate.sniff import SIDE_FILES
-from tokequiv.adapters.locate.spec import engine_named
+from tokequiv.adapters.locate.spec import engine_named, without_release
 from tokequiv.adapters.sources import resolve
 from tokequiv.adapters.table import ENGINES, entry_of
 from tokequiv.audit.options import ENGINE_OPTIONS, AuditOptions, declare, options_from
@@ -22,6 +22,7 @@ from tokequiv.errors import TokequivError
 from tokequiv.explain.pre_names import matching_pre_names
 from tokequiv.formats.description import Description
 from tokequiv.formats.files import cache_dir, sha256_of, write_text
+from tokequiv.formats.format_2 import FORMAT_2
 from tokequiv.formats.write_gguf import write_gguf
 from tokequiv.formats.write_tokenizer_json import files_written, write_tokenizer_json
 from tokequiv.inputs.corpora import check_corpus
@@ -36,7 +37,7 @@ _EDGES = {"none": (), "bos": ("bos",), "eos": ("eos",), "both": ("bos", "eos")}
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("source", metavar="SOURCE", help="[engine:]location")
+    add("source", metavar="SOURCE", help="[engine[@VERSION]:]location")
     add("--out", type=local_path, required=True, metavar="FILE", help="tokenizer.json, or NAME.gguf")
     add("--force", action="store_true", help="replace existing files, the config included")
     add(
@@ -46,6 +47,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--pre", metavar="NAME", help="llama.cpp's name for the splits: for a GGUF, or a source that has none"
     )
     add("--add-special", choices=_EDGES, help="whether BOS and EOS are added, where the source does not say")
+    add(
+        "--format",
+        choices=("1.0", FORMAT_2),
+        help="of a tokenizer.json (default: 1.0, which every runtime reads)",
+    )
     add("--merges-as-strings", action="store_true", help='write merges as "a b", for older loaders')
     add("--embed-json", action="store_true", help="put the whole tokenizer.json into the GGUF")
     add("--engines", default="", metavar="A,B", help="further engines to audit the result in: llamacpp, js")
@@ -77,7 +83,12 @@ def run(arguments: argparse.Namespace) -> int:
     files = files_written(description, out) if target == _JSON else [out]
     _check_replaceable(files, source, arguments.force)
     if target == _JSON:
-        write_tokenizer_json(description, out, merges_as_strings=arguments.merges_as_strings)
+        write_tokenizer_json(
+            description,
+            out,
+            merges_as_strings=arguments.merges_as_strings,
+            format_2=arguments.format == FORMAT_2,
+        )
     else:
         pre, witness = (arguments.pre, None) if arguments.pre else _choose_pre(description)
         write_gguf(description, out, pre=pre, embed_json=arguments.embed_json)
@@ -98,9 +109,11 @@ def _format_of(arguments: argparse.Namespace) -> str:
     target = _FORMATS.get(out.suffix.lower())
     if target is None or out.name.lower() in (*SIDE_FILES, "vocab.json", "tekken.json"):
         raise TokequivError(f"{out}: the name implies no format to write. Use tokenizer.json or NAME.gguf.")
-    for flag, wanted in (("merges_as_strings", _JSON), ("embed_json", _GGUF)):
+    for flag, wanted in (("format", _JSON), ("merges_as_strings", _JSON), ("embed_json", _GGUF)):
         if getattr(arguments, flag) and target != wanted:
             raise TokequivError(f"{out}: --{flag.replace('_', '-')} is for a {wanted}. Leave it out.")
+    if arguments.merges_as_strings and arguments.format == FORMAT_2:
+        raise TokequivError(f"{out}: format 2.0 has merges only as pairs. Leave --merges-as-strings out.")
     if arguments.pre:
         check_pre(arguments.pre)
     return target
@@ -110,7 +123,7 @@ def _engines(target: str, further: str) -> list[str]:
     """The engine that does just what the file says, then those that were asked for."""
     able = [name for name, entry in ENGINES.items() if target in entry.formats]
     named = [engine_named(name.strip()) for name in further.split(",") if name.strip()]
-    for name in named:
+    for name in map(without_release, named):
         if name in ENGINES and name not in able:
             raise TokequivError(f"--engines: {name} does not load a {target}. These do: {', '.join(able)}.")
     return list(dict.fromkeys([*(name for name in able if entry_of(name).literal), *named]))

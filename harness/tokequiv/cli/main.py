@@ -11,6 +11,7 @@ from importlib import import_module
 
 from tokequiv import __version__
 from tokequiv.errors import TokequivError
+from tokequiv.requirements import check_dependencies
 
 COMMANDS = {
     "check": "audit tokenizers against the first",
@@ -52,6 +53,7 @@ def _run(argv: Sequence[str]) -> int:
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         if name in argv[:1]:  # the others' imports would only slow the start
+            check_dependencies()
             module = import_module(f"tokequiv.cli.{name}")
             module.configure(command)
     if argv[:1] and argv[0] in COMMANDS:

@@ -20,7 +20,7 @@ from tokequiv.report.escape import plain
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", metavar="SOURCE", help="[engine:]location")
+    parser.add_argument("source", metavar="SOURCE", help="[engine[@VERSION]:]location")
     parser.add_argument(
         "--out",
         type=local_path,

@@ -31,7 +31,7 @@ def _ids(text: str) -> list[int]:
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("sources", nargs="+", metavar="SOURCE", help="[engine:]location")
+    parser.add_argument("sources", nargs="+", metavar="SOURCE", help="[engine[@VERSION]:]location")
     given = parser.add_mutually_exclusive_group(required=True)
     given.add_argument("--text", metavar="T", help="a text to encode, taken as it stands")
     given.add_argument("--ids", type=_ids, metavar="1,2,3", help="ids to decode")

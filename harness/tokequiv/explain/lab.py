@@ -1,31 +1,19 @@
 """Runs the reference with patches applied. Variants share one model, so an experiment is cheap."""
 
-import json
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from functools import cached_property
 from typing import Any
 
-from tokequiv.adapters.hf import build_tokenizer
+from tokequiv.adapters.library import open_library
+from tokequiv.adapters.stepwise import Stepwise
 from tokequiv.adapters.table import entry_of
 from tokequiv.compare.question import Outcome, Question
 from tokequiv.compare.side import Side
 from tokequiv.errors import TokequivError
 from tokequiv.explain.patch import Patch
-from tokequiv.formats.description import STAGE_FIELDS, Description, Step
-
-_SWITCHES = ("ignore_merges", "fuse_unk", "byte_fallback", "max_input_chars_per_word")
-"""Model options that can be set on a BPE or WordPiece model without building it again."""
-_BARE: dict[str, Any] = {"added": (), **dict.fromkeys(STAGE_FIELDS.values(), ())}
-_EMPTY = Description("WordLevel", ["<unk>"])
-
-
-def _fingerprint(steps: Sequence[Step]) -> str:
-    # A charsmap is a quarter of a megabyte, and Python keeps a string's hash.
-    return json.dumps(
-        [{k: hash(v) if isinstance(v, str) else v for k, v in step.items()} for step in steps],
-    )
+from tokequiv.formats.description import Description
 
 
 @contextmanager
@@ -41,14 +29,27 @@ def _without_standard_error() -> Iterator[None]:
         os.close(nowhere)
 
 
+def _key(outcome: Outcome) -> int:
+    """A hash, so that no input is kept alive."""
+    return hash((outcome.question, outcome.input))
+
+
 class Lab:
     def __init__(self, reference: Side) -> None:
         self.reference = reference
-        self._exact = entry_of(reference.source.engine).literal
         self._edited: dict[tuple[Patch, ...], Description] = {}
-        self._models: dict[Any, tuple[Description, Any]] = {}
-        self._tokenizers: dict[Any, tuple[Description, Any, dict[str, Any]]] = {}
-        self._stages: dict[tuple[str, str], Any] = {}
+        self._faithful: dict[int, bool] = {}
+
+    @cached_property
+    def stepwise(self) -> Stepwise:
+        """On the reference's own release, whose Unicode tables may not be those of the installed one."""
+        source = self.reference.source
+        release = source.release if entry_of(source.engine).library == "tokenizers" else None
+        return Stepwise(open_library("tokenizers", release), "a suspect")
+
+    def close(self) -> None:
+        if "stepwise" in vars(self):
+            self.stepwise.library.close()
 
     def predict(self, patches: Sequence[Patch], outcomes: Sequence[Outcome]) -> list[Any]:
         """The patched reference's answer to each outcome's input; None where there is no telling."""
@@ -74,13 +75,7 @@ class Lab:
                     (predicted[at],) = self._run(
                         self.edited(patches), question.flipped("parse_special"), [inputs[at]]
                     )
-            if not self._exact:  # the description only approximates this engine: trust it where it is right
-                plain = self._run(self.edited(()), asked, originals)
-                predicted = [
-                    new if old == real else None
-                    for new, old, real in zip(predicted, plain, answers, strict=True)
-                ]
-            answers = predicted
+            answers = self._where_trusted(predicted, outcomes)
         elif changed := [i for i, item in enumerate(inputs) if item != originals[i] or question != asked]:
             for index, answer in zip(
                 changed, self.reference.ask(question, [inputs[i] for i in changed]), strict=True
@@ -92,6 +87,21 @@ class Lab:
             if patch.after:
                 answers = [None if answer is None else patch.after(options, answer) for answer in answers]
         return answers
+
+    def _where_trusted(self, predicted: Sequence[Any], outcomes: Sequence[Outcome]) -> list[Any]:
+        """A description only approximates an engine, so a change counts where, unpatched, it is right."""
+        changed = [each for each, new in zip(outcomes, predicted, strict=True) if new != each.expected]
+        if untried := {key: each for each in changed if (key := _key(each)) not in self._faithful}:
+            plain = self._run(
+                self.edited(()), outcomes[0].question, [each.input for each in untried.values()]
+            )
+            self._faithful |= {
+                key: untried[key].expected == old for key, old in zip(untried, plain, strict=True)
+            }
+        return [
+            new if new == each.expected or self._faithful[_key(each)] else None
+            for each, new in zip(outcomes, predicted, strict=True)
+        ]
 
     def edited(self, patches: Sequence[Patch]) -> Description:
         """The candidate's own stages go in first, so that a runtime's quirks apply to them too."""
@@ -107,27 +117,13 @@ class Lab:
             self._edited[key] = description
         return self._edited[key]
 
-    def stage(self, description: Description, field: str) -> Any:
-        """The library's object for one stage; None for an empty one. Raises TokequivError."""
-        steps = getattr(description, field)
-        key = (field, _fingerprint(steps))
-        if key not in self._stages:
-            self._stages[key] = getattr(build_tokenizer(_EMPTY.with_stage(field, steps), "a stage"), field)
-        return self._stages[key]
-
     @_without_standard_error()
     def _run(self, description: Description, question: Question, inputs: Sequence[Any]) -> list[Any]:
+        run = self.stepwise.decode if question.op == "decode" else self.stepwise.encode
         try:
-            tokenizer = self._tokenizer(description)
+            return run(description, inputs, **question.options)
         except TokequivError:  # not every suspect makes a legal tokenizer
             return [None] * len(inputs)
-        options = question.options
-        try:
-            if question.op == "decode":
-                return list(tokenizer.decode_batch(inputs, skip_special_tokens=options["skip_special"]))
-            tokenizer.encode_special_tokens = not options["parse_special"]
-            encodings = tokenizer.encode_batch_fast(inputs, add_special_tokens=options["add_special"])
-            return [each.ids for each in encodings]
         except KeyboardInterrupt:
             raise
         except BaseException:  # a Rust panic is no Exception
@@ -139,40 +135,3 @@ class Lab:
                 for part in (inputs[:half], inputs[half:])
                 for each in self._run(description, question, part)
             ]
-
-    def _tokenizer(self, description: Description) -> Any:
-        from tokenizers import AddedToken, Tokenizer
-
-        switches = {} if description.model == "Unigram" else description.model_options
-        switches = {name: value for name, value in switches.items() if name in _SWITCHES}
-        fixed = tuple(
-            (name, value) for name, value in description.model_options.items() if name not in switches
-        )
-        # The tables keep each description alive, so that these identities stay its own.
-        model_key = (id(description.tokens), id(description.merges), id(description.scores), fixed)
-        if model_key not in self._models:
-            self._models[model_key] = (
-                description,
-                build_tokenizer(replace(description, **_BARE), "a model").model,
-            )
-        model = self._models[model_key][1]
-        for name, value in switches.items():
-            if getattr(model, name) != value:
-                setattr(model, name, value)
-                getattr(model, "_clear_cache", lambda: None)()
-        key = (model_key, id(description.added))
-        if key not in self._tokenizers:
-            self._tokenizers[key] = description, Tokenizer(model), {}
-        _, tokenizer, installed = self._tokenizers[key]
-        fresh = not installed
-        for field in STAGE_FIELDS.values():
-            stage = self.stage(description, field)
-            if field not in installed or installed[field] is not stage:
-                installed[field] = stage
-                setattr(tokenizer, field, stage)
-        if fresh:
-            entries = [asdict(token) for token in sorted(description.added, key=lambda token: token.id)]
-            tokenizer.add_tokens(
-                [AddedToken(**{k: v for k, v in each.items() if k != "id"}) for each in entries]
-            )
-        return tokenizer

@@ -1,6 +1,6 @@
 """A change to the reference that may make it answer as the candidate does."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,6 +32,8 @@ class Patch:
     """It undoes a known defect of the reference's library."""
     from_file: bool = False
     """It is a difference between the two descriptions."""
+    controls: Sequence[str] = ()
+    """Texts that tell it from its like, to be tried besides the usual controls."""
 
 
 def adopting(difference: Difference) -> Patch:

@@ -4,12 +4,13 @@ import json
 import random
 import string
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import accumulate, chain
 from operator import ne
 
-from tokequiv.adapters.hf import build_tokenizer
+from tokequiv.adapters.library import Library, open_library
+from tokequiv.adapters.stepwise import Stepwise
 from tokequiv.formats.description import Description, Step
 from tokequiv.formats.gguf_pre import PRE_TOKENIZERS
 from tokequiv.formats.surface import unspell_bytes
@@ -106,10 +107,12 @@ def _splitter(steps: Sequence[Step]) -> Splitter:
 
 @cache
 def _compiled(steps: str) -> Splitter:
-    splits = build_tokenizer(Description("BPE", (), pre_tokenizer=json.loads(steps)), "the pre-tokenizer")
-    if (pre_tokenizer := splits.pre_tokenizer) is None:
-        return lambda text: [text]
-    return lambda text: [word for word, _ in pre_tokenizer.pre_tokenize_str(text)]
+    return Stepwise(_library(), "the pre-tokenizer").splitter(json.loads(steps))
+
+
+@cache
+def _library() -> Library:
+    return open_library("tokenizers")
 
 
 @cache
@@ -141,13 +144,10 @@ def _shrunk(text: str, differs: Callable[[str], bool]) -> str:
 
 def _unreachable_word(description: Description, split: Splitter) -> str | None:
     """The shortest text whose token the merges do not make: only there does ignore_merges matter."""
-    from tokenizers.models import BPE
-
-    vocab = {piece: index for index, piece in enumerate(description.tokens) if piece}
-    tokenize = BPE(vocab, list(description.merges), cache_capacity=0).tokenize
     added = {token.content for token in description.added}
-    words = [piece for piece in vocab if piece not in added]
-    for word in sorted((word for word in words if len(tokenize(word)) > 1), key=len):
+    words = [piece for piece in description.tokens if piece and piece not in added]
+    merged = Stepwise(_library(), "the model").merge(replace(description, model_options={}), words)
+    for word in sorted((word for word, ids in zip(words, merged, strict=True) if len(ids) > 1), key=len):
         text = unspell_bytes(word).decode(errors="replace")
         if split(text) == [word]:
             return text

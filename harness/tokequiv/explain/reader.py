@@ -1,7 +1,7 @@
 """Reads a minimal mismatch that no experiment explains: in which stage do the two sides seem to part?"""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -57,19 +57,19 @@ class Reader:
         return [self._symptom(telling(each)) for each in residues]
 
     @cached_property
-    def _normalizer(self) -> Any:
+    def _normalizer(self) -> Callable[[Sequence[str]], list[str]] | None:
         """The reference's, without the steps that spell spaces for the model."""
         description = self.pair.description
         if description is None:
             return None
         steps = [s for s in description.normalizer if METASPACE not in (s.get("prepend"), s.get("content"))]
         try:
-            return self.theory.lab.stage(replace(description, normalizer=steps), "normalizer")
+            return self.theory.lab.stepwise.normalizer(steps)
         except TokequivError:
             return None
 
     def normalized(self, item: Any) -> Any:
-        return self._normalizer.normalize_str(item) if isinstance(item, str) and self._normalizer else item
+        return self._normalizer([item])[0] if isinstance(item, str) and self._normalizer else item
 
     def _symptom(self, outcome: Outcome) -> Symptom:
         if isinstance(outcome.expected, Failure) or isinstance(outcome.actual, Failure):

@@ -72,16 +72,13 @@ class SplitReader:
 
     def _word_ends(self, description: Description, text: str) -> set[int]:
         """Where the reference's pre-tokenizer ends a word, in bytes of the text as the model sees it."""
+        if not description.pre_tokenizer or description.model == "WordPiece":
+            return set()
         try:
-            normalizer, splitter = (
-                self.theory.lab.stage(description, f) for f in ("normalizer", "pre_tokenizer")
-            )
+            split = self.theory.lab.stepwise.splitter(description.pre_tokenizer, description.normalizer)
         except TokequivError:
             return set()
-        if splitter is None or description.model == "WordPiece":
-            return set()
-        words = splitter.pre_tokenize_str(normalizer.normalize_str(text) if normalizer else text)
-        return set(accumulate(len(surface_of(description, word)) for word, _ in words))
+        return set(accumulate(len(surface_of(description, word)) for word in split(text)))
 
     @cached_property
     def _by_shape(self) -> dict[str, list[str]]:

@@ -11,10 +11,9 @@ from tokequiv.compare.tolerance import RULES
 from tokequiv.explain.patch import Patch
 from tokequiv.formats.description import Description, Step
 from tokequiv.formats.gguf_pre import PRE_TOKENIZERS
-from tokequiv.formats.steps import split_step
+from tokequiv.formats.steps import BYTE_LEVEL_REGEX, split_step
 from tokequiv.inputs import unicode
 
-_BYTE_LEVEL_REGEX = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
 _ESCAPE = re.compile(r"\\[pP]\{\w+\}|\\.")
 _SHARED_SPACES = r"\t-\r \x{a0}\x{1680}\x{2000}-\x{200a}\x{2028}\x{2029}\x{202f}\x{205f}\x{3000}"
 _WHITESPACE = {
@@ -79,7 +78,7 @@ def _as_regexes(step: Step) -> list[Step]:
     """A step with the classes that it has built in spelled out."""
     kind = step["type"]
     if kind == "ByteLevel" and step["use_regex"] and not step["add_prefix_space"]:
-        return [_split(_BYTE_LEVEL_REGEX), {**step, "use_regex": False}]
+        return [_split(BYTE_LEVEL_REGEX), {**step, "use_regex": False}]
     if kind == "WhitespaceSplit":
         return [_split(r"\s+", "Removed")]
     if kind == "Digits":

@@ -12,10 +12,11 @@ from tokequiv.compare.structure import with_option
 from tokequiv.explain.patch import BOTH, DECODE, ENCODE, Patch
 from tokequiv.explain.split_suspects import split_suspects
 from tokequiv.formats.description import STAGE_FIELDS, Description, Step
+from tokequiv.formats.sentencepiece_model import charsmap_normalizer
 from tokequiv.formats.steps import metaspace_step
 from tokequiv.inputs import unicode
 
-_FORMS = ("NFC", "NFD", "NFKC", "NFKD")
+FORMS = ("NFC", "NFD", "NFKC", "NFKD")
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 _UNPRINTED = re.compile("[\0-\x1f\x7f-\xa0\u1680\u2000-\u200f\u2028\u2029\u2581\ufeff\ufffd]")
 
@@ -41,7 +42,7 @@ _TEXT_REWRITES: dict[str, tuple[str, Callable[[str], str]]] = {
     "astral-halved": ("breaks surrogate pairs into two U+FFFD", partial(_ASTRAL.sub, "\ufffd\ufffd")),
 }
 _NORMALIZERS: dict[str, tuple[Step, ...]] = {
-    **{form: ({"type": form},) for form in _FORMS},
+    **{form: ({"type": form},) for form in FORMS},
     "lower-casing": ({"type": "Lowercase"},),
     "accent stripping": ({"type": "NFD"}, {"type": "StripAccents"}),
     **{
@@ -227,16 +228,7 @@ def _with_normalizers(first: Sequence[Step], description: Description) -> Descri
 
 @cache
 def _charsmap(encoded: str) -> Callable[[str], str]:
-    import sentencepiece
-    from sentencepiece import sentencepiece_model_pb2
-
-    model = sentencepiece_model_pb2.ModelProto()
-    model.normalizer_spec.precompiled_charsmap = base64.b64decode(encoded)
-    off = dict.fromkeys(("add_dummy_prefix", "escape_whitespaces", "remove_extra_whitespaces"), False)
-    normalize: Callable[[str], str] = sentencepiece.SentencePieceNormalizer(
-        model_proto=model.SerializeToString(), **off
-    ).normalize
-    return normalize
+    return charsmap_normalizer(base64.b64decode(encoded))
 
 
 def _by_charsmap(encoded: str, text: str) -> str:
@@ -249,7 +241,7 @@ def _by_nfkc(encoded: str, text: str) -> str:
     return "\uff5e".join(unicode.normalize("NFKC", part) for part in cleaned.split("\uff5e"))
 
 
-def _between_added(description: Description, rewrite: Callable[[str], str]) -> Callable[[str], str]:
+def between_added(description: Description, rewrite: Callable[[str], str]) -> Callable[[str], str]:
     """A normalizer does not see the added tokens that are matched before it."""
     contents = sorted(
         (each.content for each in description.added if not each.normalized), key=len, reverse=True
@@ -276,7 +268,7 @@ def _normalizer_suspects(description: Description) -> Iterator[Patch]:
                 "tokenizers' Precompiled normalizer goes by grapheme, so it drops marks and does not "
                 "compose; the candidate applies the charsmap by longest match, as sentencepiece does.",
                 edit=partial(_swapping, "normalizer", step, []),
-                before=_between_added(description, partial(_by_charsmap, step["precompiled_charsmap"])),
+                before=between_added(description, partial(_by_charsmap, step["precompiled_charsmap"])),
                 reference_at_fault=True,
             )
             yield Patch(
@@ -284,10 +276,10 @@ def _normalizer_suspects(description: Description) -> Iterator[Patch]:
                 "normalizer",
                 "The candidate approximates the Precompiled charsmap by NFKC.",
                 edit=partial(_swapping, "normalizer", step, []),
-                before=_between_added(description, partial(_by_nfkc, step["precompiled_charsmap"])),
+                before=between_added(description, partial(_by_nfkc, step["precompiled_charsmap"])),
                 fix="Apply the charsmap itself.",
             )
-        for form in _FORMS if kind in (*_FORMS, "Precompiled") else ():
+        for form in FORMS if kind in (*FORMS, "Precompiled") else ():
             if form != kind:
                 edit = partial(_swapping, "normalizer", step, [{"type": form}])
                 cause = f"The candidate applies {form} in place of {kind}."

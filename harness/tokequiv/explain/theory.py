@@ -11,6 +11,7 @@ from tokequiv.compare.question import Outcome, Question, encoding
 from tokequiv.compare.structure import Difference, differences
 from tokequiv.compare.tolerance import tolerated_by
 from tokequiv.explain.controls import control_inputs, recent_stand_ins
+from tokequiv.explain.dated_normalizers import dated_normalizer_suspects
 from tokequiv.explain.lab import Lab
 from tokequiv.explain.patch import Patch, adopting
 from tokequiv.explain.split_suspects import class_suspects, is_recent, unicode_version_suspects
@@ -100,6 +101,8 @@ class Theory:
             yield self._special_suspects
         yield [patch for patch in self._suspects if patch.reference_at_fault]
         yield [*self._affixes(witness), *(patch for patch in self._suspects if not patch.reference_at_fault)]
+        if any(map(is_recent, text)):  # after those, since a normal form that is lost fits here too
+            yield list(dated_normalizer_suspects(self.pair.reference, witness))
         yield from ([patch] for patch, each in self._from_files.items() if each.combined)
         if description and witness.question.op == "encode" and witness.kind == "mismatch":
             yield list(id_suspects(witness.expected, witness.actual, description.unk_id))
@@ -158,6 +161,7 @@ class Theory:
         cases = self._controls[question]
         if fitting[0].rule:
             cases = controls(question, recent_stand_ins(witness.input))
+        cases = [*cases, *controls(question, fitting[0].controls)]
         before = self.applied(cases)
         was_right = [self.is_right(each) for each in before]
         scores: dict[Patch, int] = {}

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from tokequiv.formats.description import Step
-from tokequiv.formats.steps import metaspace_step, replace_step, split_step
+from tokequiv.formats.steps import BYTE_LEVEL_REGEX, BYTE_SPELLING, metaspace_step, replace_step, split_step
 
 
 @dataclass(frozen=True)
@@ -29,14 +29,13 @@ class Pre:
 
 _SPACES = r"\s+(?!\S)|\s+"
 _LINES = r"\s*[\r\n]+|" + _SPACES
-_GPT2 = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|" + _SPACES
+_GPT2 = BYTE_LEVEL_REGEX
 
 
 def _byte_level(*splits: str | Step) -> Pre:
     use_regex = splits[-1] == _GPT2  # ByteLevel has this one built in
     steps = [split_step(each) if isinstance(each, str) else each for each in splits[: -use_regex or None]]
-    last = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True, "use_regex": use_regex}
-    return Pre((*steps, last))
+    return Pre((*steps, BYTE_SPELLING | {"use_regex": use_regex}))
 
 
 def _either(*alternatives: str) -> str:

@@ -1,6 +1,5 @@
 """tiktoken's vocabularies, as rank files and as Mistral's tekken.json, and their equivalent in merges."""
 
-import re
 from base64 import b64decode
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +11,8 @@ from tokequiv.errors import TokequivError
 from tokequiv.formats.description import AddedToken, Description, Serving, Step
 from tokequiv.formats.files import parse_json, read_text
 from tokequiv.formats.limits import MAX_TOKENS
-from tokequiv.formats.steps import split_step
+from tokequiv.formats.regex_dialects import for_oniguruma
+from tokequiv.formats.steps import BYTE_SPELLING, split_step
 from tokequiv.formats.surface import spell_bytes
 from tokequiv.formats.tokenizer_json import MODEL_DEFAULTS
 
@@ -23,8 +23,6 @@ _TEKKEN_SPECIALS = (
     *("[PREFIX]", "[MIDDLE]", "[SUFFIX]", "[SYSTEM_PROMPT]", "[/SYSTEM_PROMPT]", "[TOOL_CONTENT]"),
 )
 _TEKKEN_ROLES = {"unk": "<unk>", "bos": "<s>", "eos": "</s>", "pad": "<pad>"}
-_BYTE_LEVEL: Step = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True, "use_regex": False}
-_REGEX_ATOM = re.compile(r"(\\[pP]\{[^}]*\}|\\.|\[(?:\\.|[^\]\\])*\]|.)(?:(\{\d+(?:,\d*)?\})\+)?", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -118,18 +116,6 @@ def _last_merge(token: bytes, ranks: Mapping[bytes, int]) -> int | None:
     return len(parts[0]) if joined and parts[0] in ranks and parts[1] in ranks else None
 
 
-def _for_oniguruma(pattern: str) -> str:
-    """There, `{1,3}+` repeats where tiktoken's is possessive, and `^` and `$` match at every line."""
-
-    def respell(match: re.Match[str]) -> str:
-        atom, count = match.groups()
-        if not count:
-            return {"^": r"\A", "$": r"\z"}.get(atom, atom)
-        return atom + count if atom == ")" else f"(?>{atom}{count})"
-
-    return _REGEX_ATOM.sub(respell, pattern)
-
-
 def describe_ranked(vocabulary: RankedVocabulary) -> Description:
     ranks = vocabulary.ranks
     added = {token.id: token for token in vocabulary.added}
@@ -147,7 +133,7 @@ def describe_ranked(vocabulary: RankedVocabulary) -> Description:
     if vocabulary.pattern is None:
         unstored |= {"added-tokens", "normalizer", "pre-tokenizer"}
     else:
-        pre_tokenizer = [split_step(_for_oniguruma(vocabulary.pattern)), _BYTE_LEVEL]
+        pre_tokenizer = [split_step(for_oniguruma(vocabulary.pattern)), BYTE_SPELLING]
     return Description(
         model="BPE",
         tokens=tokens,
@@ -155,7 +141,7 @@ def describe_ranked(vocabulary: RankedVocabulary) -> Description:
         model_options={**MODEL_DEFAULTS["BPE"], "ignore_merges": True},
         added=tuple(added.values()),
         pre_tokenizer=tuple(pre_tokenizer),
-        decoder=(_BYTE_LEVEL,),
+        decoder=(BYTE_SPELLING,),
         unstored=frozenset(unstored),
         serving=vocabulary.serving,
     )

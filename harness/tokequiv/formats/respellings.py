@@ -8,6 +8,7 @@ from typing import Any
 
 from tokequiv.formats.description import STAGE_FIELDS
 from tokequiv.formats.files import parse_json, read_text
+from tokequiv.formats.format_2 import FORMAT_2
 from tokequiv.formats.tokenizer_json import MODEL_DEFAULTS
 
 ORIGINAL = "original"
@@ -35,6 +36,11 @@ class Document:
         indent = 2 if self.indented else None
         return json.dumps(self.data, ensure_ascii=self.escaped, indent=indent, separators=separators)
 
+    @property
+    def in_format_2(self) -> bool:
+        """That format has one way to spell a merge, and other defaults."""
+        return self.data.get("version") == FORMAT_2
+
     def with_model(self, **changes: Any) -> "Document":
         return replace(self, data={**self.data, "model": {**self.data["model"], **changes}})
 
@@ -48,7 +54,7 @@ def read_document(path: Path) -> Document:
 
 def _merges_as_strings(document: Document) -> Document | None:
     merges = document.data["model"].get("merges")
-    if not merges or isinstance(merges[0], str):
+    if not merges or isinstance(merges[0], str) or document.in_format_2:
         return None
     if any(" " in left + right or left.startswith("#version") for left, right in merges):
         return None
@@ -86,6 +92,8 @@ def _defaults(document: Document, *, written: bool) -> Document | None:
         defaults = _FILE_DEFAULTS if "model" in table else _STEP_DEFAULTS.get(table.get("type", ""), {})
         if table.get("type") == "Metaspace" and table.get("add_prefix_space") is False:
             return table  # an old key, which overrides the default
+        if document.in_format_2 and table.get("type") in ("ByteLevel", "Metaspace"):
+            return table
         if written:
             return table | {key: value for key, value in defaults.items() if key not in table}
         return {key: value for key, value in table.items() if key not in defaults or value != defaults[key]}

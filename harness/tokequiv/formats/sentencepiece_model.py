@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -140,19 +140,29 @@ def _describe(proto: Any, origin: object) -> Description:
 
 def _shielded(tokens: Sequence[str], ids: Sequence[int], charsmap: bytes, origin: object) -> list[AddedToken]:
     """sentencepiece does not normalize user-defined pieces. Only an added token is spared that here."""
-    from tokenizers.normalizers import Precompiled
-
     if not charsmap:
         return []
     try:
-        normalize = Precompiled(charsmap).normalize_str
+        normalize = charsmap_normalizer(charsmap)
         return [
             AddedToken(index, tokens[index]) for index in ids if normalize(tokens[index]) != tokens[index]
         ]
-    except KeyboardInterrupt:
-        raise
-    except BaseException:  # a Rust panic is no Exception
+    except (RuntimeError, ValueError, OSError):
         raise TokequivError(f"{origin}: its normalization table is damaged. Download it again.") from None
+
+
+def charsmap_normalizer(charsmap: bytes) -> Callable[[str], str]:
+    """What sentencepiece does with the table alone: no prefix, and spaces as they are."""
+    from sentencepiece import SentencePieceNormalizer
+    from sentencepiece.sentencepiece_model_pb2 import ModelProto
+
+    model = ModelProto()
+    model.normalizer_spec.precompiled_charsmap = charsmap
+    off = dict.fromkeys(("add_dummy_prefix", "escape_whitespaces", "remove_extra_whitespaces"), False)
+    normalize: Callable[[str], str] = SentencePieceNormalizer(
+        model_proto=model.SerializeToString(), **off
+    ).normalize
+    return normalize
 
 
 def _isolate(pieces: Sequence[str]) -> Step:

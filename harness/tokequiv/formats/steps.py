@@ -7,6 +7,15 @@ from tokequiv.formats.surface import METASPACE
 
 # Spelled so that JavaScript, which has no \A or \z, reads them too.
 TEXT_START, TEXT_END = r"(?<![\s\S])", r"(?![\s\S])"
+BYTE_LEVEL_REGEX = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
+"""The split that ByteLevel has built in."""
+BYTE_SPELLING: Step = {
+    "type": "ByteLevel",
+    "add_prefix_space": False,
+    "trim_offsets": True,
+    "use_regex": False,
+}
+"""ByteLevel with neither that split nor a prefix."""
 
 
 def split_step(regex: str) -> Step:

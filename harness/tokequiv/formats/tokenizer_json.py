@@ -8,6 +8,7 @@ from typing import Any
 from tokequiv.errors import TokequivError
 from tokequiv.formats.description import STAGE_FIELDS, AddedToken, Description, Step
 from tokequiv.formats.files import encoding_of, read_head, read_json
+from tokequiv.formats.format_2 import FORMAT_2, from_format_2
 from tokequiv.formats.limits import MAX_MERGES, MAX_NESTING, MAX_TOKENS
 
 _SEQUENCE_KEYS = {
@@ -43,7 +44,8 @@ def parse_tokenizer_json(data: Any, origin: object) -> Description:
     if not isinstance(data, dict) or not isinstance(data.get("model"), dict) or "vocab" not in data["model"]:
         raise TokequivError(f'{origin}: no "model" with a "vocab" in it. Give the model\'s tokenizer.json.')
     try:
-        return _describe(data)
+        description = _describe(data)
+        return from_format_2(description, data) if data.get("version") == FORMAT_2 else description
     except KeyError as error:
         cause = f"the key {error} is missing"
     except (TypeError, AttributeError) as error:

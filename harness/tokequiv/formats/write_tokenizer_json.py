@@ -11,6 +11,7 @@ from tokequiv.formats.edges import edge_ids
 from tokequiv.formats.files import replacing
 from tokequiv.formats.side_files import GENERATION_CONFIG, ROLES, TOKENIZER_CONFIG
 from tokequiv.formats.tokenizer_json import to_tokenizer_json
+from tokequiv.formats.write_format_2 import in_format_2
 
 
 def padding_piece(index: int) -> str:
@@ -52,9 +53,17 @@ def files_written(description: Description, path: Path) -> list[Path]:
     return [path, *(path.with_name(name) for name in _configs(description))]
 
 
-def write_tokenizer_json(description: Description, path: Path, *, merges_as_strings: bool = False) -> None:
+def write_tokenizer_json(
+    description: Description, path: Path, *, merges_as_strings: bool = False, format_2: bool = False
+) -> None:
     """No file is replaced until all of them are written."""
     data = with_ids_in_place(description)
+    try:
+        data = in_format_2(data, description) if format_2 else data
+    except ValueError as error:
+        raise TokequivError(
+            f"{path}: not written, because format 2.0 cannot hold {error}. Use format 1.0."
+        ) from None
     if merges_as_strings and description.merges:
         data["model"]["merges"] = merge_strings(description, path, "Write the merges as pairs.")
     texts = {path: json.dumps(data, ensure_ascii=False)}

@@ -2,14 +2,14 @@
 
 import re
 import string
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
-from itertools import islice, pairwise, starmap
+from itertools import compress, islice, pairwise, starmap
 from operator import add
-from typing import Any
 
-from tokequiv.adapters.hf import build_tokenizer
+from tokequiv.adapters.library import open_library
+from tokequiv.adapters.stepwise import Stepwise
 from tokequiv.errors import TokequivError
 from tokequiv.formats.description import Description
 from tokequiv.formats.surface import BYTE_TOKEN, spell_bytes, surface_of, surfaces
@@ -31,33 +31,28 @@ class Pipeline:
         self.prefix: str = options.get("continuing_subword_prefix") or ""
         self.suffix: str = options.get("end_of_word_suffix") or ""
         self.ignores_merges = bool(options.get("ignore_merges"))
-        self._normalizer: Any = None
-        self._pre_tokenizer: Any = None
         self._shown: dict[tuple[str, bool], str | None] = {}
-        stages = Description(
-            "BPE", (), normalizer=description.normalizer, pre_tokenizer=description.pre_tokenizer
-        )
+        self._normalize_all: Callable[[Sequence[str]], list[str]] = list
+        self.words: Callable[[str], list[str]] = lambda text: [self.normalize(text)]
+        """What the model is given, in the vocabulary's spelling."""
+        stepwise = Stepwise(open_library("tokenizers"), "the reference")
         with suppress(TokequivError):  # another engine may run stages that tokenizers refuses
-            tokenizer = build_tokenizer(stages, "the reference")
-            self._normalizer, self._pre_tokenizer = tokenizer.normalizer, tokenizer.pre_tokenizer
+            self._normalize_all = stepwise.normalizer(description.normalizer)
+            if description.pre_tokenizer:
+                self.words = stepwise.splitter(description.pre_tokenizer, description.normalizer)
         self._whole_numbers = len(self.words("1234567890")) == 1
 
     def normalize(self, text: str) -> str:
-        return text if self._normalizer is None else str(self._normalizer.normalize_str(text))
+        return self._normalize_all([text])[0]
 
-    def words(self, text: str) -> list[str]:
-        """What the model is given, in the vocabulary's spelling."""
-        text = self.normalize(text)
-        if self._pre_tokenizer is None:
-            return [text]
-        return [word for word, _ in self._pre_tokenizer.pre_tokenize_str(text)]
-
-    def is_plain(self, text: str) -> bool:
-        """Whether the text is one ordinary word, which `packed` keeps apart from its neighbours."""
-        word = text.removeprefix(" ")
-        if not (word.isalpha() or (self._whole_numbers and word.isdecimal())):
-            return False
-        return self._normalizer is None or self.description.byte_level or self.normalize(word).endswith(word)
+    def are_plain(self, texts: Sequence[str]) -> list[bool]:
+        """Whether each text is one ordinary word, which `packed` keeps apart from its neighbours."""
+        words = [text.removeprefix(" ") for text in texts]
+        normal = words if self.description.byte_level else self._normalize_all(words)
+        return [
+            (word.isalpha() or (self._whole_numbers and word.isdecimal())) and form.endswith(word)
+            for word, form in zip(words, normal, strict=True)
+        ]
 
     @cached_property
     def model_ids(self) -> list[int]:
@@ -69,8 +64,8 @@ class Pipeline:
         """The text of each id that is an ordinary word, or part of one."""
         table, tokens = surfaces(self.description), self.description.tokens
         ids = (i for i in self.model_ids if len(table[i]) > 1 or not BYTE_TOKEN.fullmatch(tokens[i] or ""))
-        texts = ((i, text_of(table[i].removesuffix(b" ") if self.suffix else table[i])) for i in ids)
-        return {i: text for i, text in texts if text and self.is_plain(text)}
+        texts = [(i, text_of(table[i].removesuffix(b" ") if self.suffix else table[i]) or "") for i in ids]
+        return dict(compress(texts, self.are_plain([text for _, text in texts])))
 
     @cached_property
     def awkward(self) -> list[int]:

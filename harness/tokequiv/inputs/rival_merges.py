@@ -150,7 +150,7 @@ class RivalMerges:
         if self._parted.get(shape := _shape(opening, table[end])):
             return None
         data, whole = opening + table[end], self._spelled(head, start, end)
-        if (valid := text_of(data)) and pipeline.is_plain(valid) and not self._needs_filler(whole):
+        if (valid := text_of(data)) and pipeline.are_plain([valid])[0] and not self._needs_filler(whole):
             return valid, True
         inside = whole.removeprefix(pipeline.prefix).removesuffix(pipeline.suffix)
         if found := pipeline.find(data, partial(self._competes, rank, inside), 3 if valid else 8):

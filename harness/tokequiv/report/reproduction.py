@@ -1,10 +1,12 @@
 """A finding's witness, put into the program that asks one engine about it."""
 
+import re
 from dataclasses import dataclass
 from string import Template
 from typing import Any
 
-from tokequiv.adapters.reproductions import REPRODUCTIONS
+from tokequiv.adapters.hf import RUN_AS_FORMAT_1
+from tokequiv.adapters.reproductions import reproduction_for
 from tokequiv.compare.question import input_of, question_for
 from tokequiv.explain.finding import Finding
 from tokequiv.report.escape import defused, one_line
@@ -34,8 +36,8 @@ def _literal(data: Any, language: str) -> str:
 
 def _snippet(finding: Finding, source: SourceReport, renumbered: bool) -> Snippet | None:
     op, _ = input_of(finding.witness)
-    recipe = REPRODUCTIONS.get(source.engine)
-    if recipe is None or op not in recipe.ops:
+    recipe = reproduction_for(source.engine, source.version or "")
+    if recipe is None or op not in recipe.ops or RUN_AS_FORMAT_1 in source.notes:
         return None
     given = {
         "path": source.path or source.spec,
@@ -46,7 +48,11 @@ def _snippet(finding: Finding, source: SourceReport, renumbered: bool) -> Snippe
     code = Template(f"{recipe.setup}\n{recipe.ops[op]}").substitute(literals)
     if renumbered and recipe.language in _COMMENT:
         code += f"\n{_COMMENT[recipe.language]} Its ids are renumbered: the report shows the reference's."
-    return Snippet(one_line(source.id), recipe.language, recipe.needs, code)
+    # The version is an engine's own word, and this is a command that readers copy.
+    version = source.version if re.fullmatch(r"[\w.+-]+", source.version or "", re.ASCII) else "VERSION"
+    return Snippet(
+        one_line(source.id), recipe.language, Template(recipe.needs).substitute(version=version), code
+    )
 
 
 def snippets(finding: Finding, report: Report) -> list[Snippet]:

@@ -12,6 +12,7 @@ from unittest import mock
 import pytest
 
 from tokequiv.errors import TokequivError
+from tokequiv.requirements import check_library
 from tokequiv.survey.job import Answer, Job
 
 _ISOLATED = (f"--config-file={os.devnull}", "--noconftest", "--disable-plugin-autoload", "--assert=plain")
@@ -22,6 +23,7 @@ _WAY_OUT = "Check --tx, and that each worker's Python has the same `tokequiv[sur
 def require_xdist() -> None:
     if find_spec("xdist") is None:
         raise TokequivError("-n and --tx need pytest-xdist. Run `pip install 'tokequiv[survey]'`.")
+    check_library("pytest-xdist")
 
 
 def distribute(

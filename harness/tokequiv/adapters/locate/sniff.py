@@ -32,7 +32,8 @@ SIDE_FILES = (
 _ENDINGS = {".gguf": "gguf", ".tiktoken": "tiktoken", "merges.txt": "merges.txt"}
 _JSON_HEAD_BYTES = 1 << 16
 _TOKENIZER_JSON = re.compile(
-    r'\{\s*"(?:version|truncation|padding|added_tokens|normalizer|pre_tokenizer|post_processor|decoder|model)"'
+    r'\{\s*"(?:version|truncation|padding|added_tokens|normalizer|pre_tokenizer|post_processor|decoder|model'
+    r'|piece_normalizer|role_to_token)"'
 )
 _TOKENIZER_JSON_PART = re.compile(
     r'"(?:added_tokens|merges|vocab)"\s*:\s*[\[{]|"(?:pre_tokenizer|post_processor|normalizer)"\s*:\s*[{n]'

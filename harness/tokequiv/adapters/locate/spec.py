@@ -1,4 +1,4 @@
-"""The grammar of a source string, `[engine:]location`, and of a Hub id."""
+"""The grammar of a source string, `[engine[@VERSION]:]location`, and of a Hub id."""
 
 import os
 import re
@@ -7,11 +7,12 @@ from difflib import get_close_matches
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
-from tokequiv.adapters.table import ENGINES, ENTRY_POINT_GROUP
+from tokequiv.adapters.table import ENGINES, ENTRY_POINT_GROUP, entry_of
 from tokequiv.errors import TokequivError
 
 # Two characters at least: one is a Windows drive.
-_PREFIX = re.compile(r"([A-Za-z][\w.-]+):(?!//)(.*)", re.DOTALL)
+_PREFIX = re.compile(r"(([A-Za-z][\w.-]+)(?:@[^:/\\]*)?):(?!//)(.*)", re.DOTALL)
+_VERSION = re.compile(r"v?(\d+(?:\.\d+)*(?:[-.]?(?:a|b|rc|alpha|beta|next|post|dev)\.?\d+)*)", re.ASCII)
 _NAME = r"\w[\w.-]{0,95}"
 _REVISION = r"refs/(?:pr|convert)/[^/]+|[^/]+"
 _HUB_ID = re.compile(rf"({_NAME}/{_NAME})(?:@({_REVISION}))?(?:/(.*))?", re.ASCII)
@@ -38,17 +39,35 @@ class HubId:
 
 
 def split_spec(spec: str) -> tuple[str | None, str]:
-    """The engine, if one is named, and the location."""
+    """The engine with any `@VERSION`, if one is named, and the location."""
     match = _PREFIX.fullmatch(spec)
     engine, location = None, spec
-    if match and (match[1].lower() in ENGINES or not os.path.lexists(spec)):
-        engine, location = engine_named(match[1]), match[2]
+    if match and (match[2].lower() in ENGINES or not os.path.lexists(spec)):
+        engine, location = engine_named(match[1]), match[3]
     if not location.strip():
         raise TokequivError(f"{spec!r} names no location. A source is `[engine:]location`, such as hf:demo.")
     return engine, location
 
 
-def engine_named(name: str) -> str:
+def engine_named(typed: str) -> str:
+    """`engine` or `engine@VERSION`, checked and in its usual spelling."""
+    name, at, version = typed.partition("@")
+    name = _known_engine(name)
+    if not at:
+        return name
+    if not entry_of(name).library:
+        able = ", ".join(each for each, entry in ENGINES.items() if entry.library)
+        raise TokequivError(f"{typed}: {name} has no releases to choose from. These engines do: {able}.")
+    if not (match := _VERSION.fullmatch(version.strip().lower())):
+        raise TokequivError(f"{typed}: {version!r} is no version. Name one release, as in hf@1.0.0.")
+    return f"{name}@{match[1]}"
+
+
+def without_release(engine: str) -> str:
+    return engine.partition("@")[0]
+
+
+def _known_engine(name: str) -> str:
     if name.lower() in ENGINES:
         return name.lower()
     from importlib.metadata import entry_points

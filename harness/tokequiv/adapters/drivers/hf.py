@@ -1,0 +1,152 @@
+"""The tokenizers library. Its 1.0 is a rewrite, and all that differs between the two lines is here."""
+
+import json
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, ClassVar
+
+_DROPOUT = re.compile(r'"dropout"\s*:\s*\d')
+
+
+class Tokenizer(ABC):
+    """One loaded tokenizer.json, with the same methods on either line."""
+
+    reads_format_2: ClassVar[bool]
+    script: ClassVar[Mapping[str, str]]
+    """The same calls for a bug report: "setup", then one op. See `reproductions.py`."""
+
+    def __init__(self, native: Any) -> None:
+        self._native = native
+
+    @staticmethod
+    @abstractmethod
+    def _native_from(text: str) -> Any: ...
+
+    @abstractmethod
+    def _encodings(self, inputs: Sequence[Any], add_special: bool, parse_special: bool) -> Any: ...
+
+    @abstractmethod
+    def _stepper(self, skip_special: bool) -> Callable[[int], str | None]: ...
+
+    def encode(self, texts: Sequence[str], *, add_special: bool, parse_special: bool) -> list[list[int]]:
+        return [each.ids for each in self._encodings(texts, add_special, parse_special)]
+
+    def pair(self, pairs: Sequence[tuple[str, str]]) -> list[dict[str, list[int]]]:
+        encodings = self._encodings([tuple(each) for each in pairs], True, True)
+        return [{"ids": each.ids, "type_ids": each.type_ids} for each in encodings]
+
+    def decode(self, ids: Sequence[Sequence[int]], *, skip_special: bool) -> list[str]:
+        return [self._native.decode(each, skip_special_tokens=skip_special) for each in ids]
+
+    def stream(self, inputs: Sequence[Sequence[Sequence[int]]], *, skip_special: bool) -> list[list[str]]:
+        """The prompt is stepped through: given as `ids=`, one that ends inside a character is repeated."""
+        answers = []
+        for prompt, generated in inputs:
+            step = self._stepper(skip_special)
+            answers.append([step(each) or "" for each in (*prompt, *generated)][len(prompt) :])
+        return answers
+
+    def piece(self, index: int) -> str | None:
+        piece: str | None = self._native.id_to_token(index)
+        return piece
+
+
+class Line0(Tokenizer):
+    """Releases before 1.0. The older ones lack an option or an op, which is then not checked."""
+
+    reads_format_2 = False
+    script: ClassVar = {
+        "setup": """from tokenizers import Tokenizer
+tokenizer = Tokenizer.from_file($path)
+tokenizer.no_truncation()
+tokenizer.no_padding()""",
+        "encode": """tokenizer.encode_special_tokens = not $parse_special
+print(tokenizer.encode($text, add_special_tokens=$add_special).ids)""",
+        "stream": """from tokenizers.decoders import DecodeStream
+stream = DecodeStream(skip_special_tokens=$skip_special)
+for token in $prompt:
+    stream.step(tokenizer, token)
+print(ascii([stream.step(tokenizer, token) or "" for token in $ids]))""",
+        "pair": "encoded = tokenizer.encode(*$pair)",
+    }
+
+    @staticmethod
+    def _native_from(text: str) -> Any:
+        from tokenizers import Tokenizer
+
+        native = Tokenizer.from_str(text)
+        native.no_truncation()
+        native.no_padding()
+        return native
+
+    def _encodings(self, inputs: Sequence[Any], add_special: bool, parse_special: bool) -> Any:
+        native = self._native
+        if hasattr(native, "encode_special_tokens"):
+            native.encode_special_tokens = not parse_special
+        elif not parse_special:
+            raise NotImplementedError("tokenizers before 0.15.1 always parses special tokens")
+        encode = getattr(native, "encode_batch_fast", native.encode_batch)
+        return encode(inputs, add_special_tokens=add_special)
+
+    def _stepper(self, skip_special: bool) -> Callable[[int], str | None]:
+        from tokenizers import decoders
+
+        if not hasattr(decoders, "DecodeStream"):
+            raise NotImplementedError("tokenizers before 0.21 has no incremental decoder")
+        return partial(decoders.DecodeStream(skip_special_tokens=skip_special).step, self._native)
+
+
+class Line1(Tokenizer):
+    """From 1.0 on, a file gives a specification, which is compiled."""
+
+    reads_format_2 = True
+    script: ClassVar = {
+        "setup": """from tokenizers import Tokenizer
+specification = Tokenizer.from_file($path)
+specification.truncation = specification.padding = None
+tokenizer = specification.compile()""",
+        "encode": """options = dict(add_special_tokens=$add_special, encode_special_tokens=not $parse_special)
+print(tokenizer.encode($text, **options).ids)""",
+        "stream": """stream = tokenizer.decode_stream(skip_special_tokens=$skip_special)
+for token in $prompt:
+    stream.step(token)
+print(ascii([stream.step(token) or "" for token in $ids]))""",
+        "pair": "encoded = tokenizer.encode($pair)",
+    }
+
+    @staticmethod
+    def _native_from(text: str) -> Any:
+        from tokenizers import Tokenizer
+
+        specification = Tokenizer.from_str(text)
+        specification.truncation = specification.padding = None
+        return specification.compile()
+
+    def _encodings(self, inputs: Sequence[Any], add_special: bool, parse_special: bool) -> Any:
+        return self._native.encode_batch(
+            inputs, add_special_tokens=add_special, encode_special_tokens=not parse_special
+        )
+
+    def _stepper(self, skip_special: bool) -> Callable[[int], str | None]:
+        step: Callable[[int], str | None] = self._native.decode_stream(skip_special_tokens=skip_special).step
+        return step
+
+
+def line_of(version: str) -> type[Line0] | type[Line1]:
+    return Line0 if version.startswith("0.") else Line1
+
+
+def imported_line() -> type[Line0] | type[Line1]:
+    import tokenizers
+
+    return line_of(tokenizers.__version__)
+
+
+def load(text: str) -> Tokenizer:
+    """A tokenizer that neither truncates, pads nor drops merges. A refusal may be a Rust panic."""
+    if _DROPOUT.search(text) and (data := json.loads(text))["model"].get("dropout"):
+        text = json.dumps(data | {"model": data["model"] | {"dropout": None}})
+    line = imported_line()
+    return line(line._native_from(text))
