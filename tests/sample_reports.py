@@ -69,7 +69,7 @@ def t5_report():
         return finding(name, candidate, cause, {"text": text}, expected, actual, **pieces, **rest)
 
     languages = {"Vietnamese": 37, "Korean": 22, "Hindi": 9, "French": 2, "English": 0, "German": 0}
-    pair = hf.encode("yes", "no").ids
+    pair = hf.encoding(("yes", "no")).ids
     conversation = {"messages": [{"role": "user", "content": " Hi"}], "add_generation_prompt": True}
     findings = (
         encoding(

@@ -6,7 +6,7 @@ from datetime import datetime
 import pytest
 
 import real
-from bench.plain import BEFORE_1, Plain
+from bench.plain import Plain
 from tokequiv.adapters.base import EngineSettings, Failure, Source
 from tokequiv.adapters.chat_template import CLOCK, ChatRenderer
 from tokequiv.adapters.hf import HfEngine
@@ -160,4 +160,4 @@ def test_a_stream_goes_on_after_a_prompt_that_ends_inside_a_character():
         ]
         # Why the prompt is not given as `ids=`.
         primed = Plain.from_file(real.tokenizer_json("gpt2")).stream(ids[2:3], prompt=ids[:2])
-        assert primed == ["Hi😀" if BEFORE_1 else "😀"]
+        assert primed == ["Hi😀"]

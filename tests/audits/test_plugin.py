@@ -47,7 +47,7 @@ def test_the_idle_plugin_imports_nothing_heavy(project):
     project.write("tests/test_own.py", "import sys\ndef test_own(): print('LOADED', *sys.modules)")
     assert project.run() == 0
     loaded = set(project.output.partition("LOADED")[2].splitlines()[0].split())
-    ours = {"tokequiv", "tokequiv.plugin", "tokequiv.audit", "tokequiv.audit.options"}
+    ours = {"tokequiv", "tokequiv.plugin", "tokequiv.audit", "tokequiv.audit.options", "tokequiv.errors"}
     assert {name for name in loaded if name.startswith("tokequiv")} == ours
     assert not loaded & {"tokenizers", "sentencepiece", "gguf", "numpy", "huggingface_hub", "hypothesis"}
 

@@ -1,7 +1,7 @@
 import pytest
 
+import bare
 import tiny_gguf
-from bare import tokenizer_for
 from tokequiv.errors import TokequivError
 from tokequiv.formats.gguf_tokenizer import describe_gguf
 
@@ -17,6 +17,7 @@ def described(tmp_path):
     ("model", "keys", "text", "pieces"),
     [
         ("llama", {}, "ab\n", "<s> ▁ ab <0x0A>"),
+        ("llama", {}, "a猫\U0010fe0a\tb", "<s> ▁a <unk> b"),
         ("llama", {}, " a</s>a<u>", "<s> ▁ ▁a </s> ▁a <u>"),
         ("llama", {"add_bos_token": False, "add_eos_token": True}, "a", "▁a </s>"),
         ("llama", {"add_space_prefix": False}, "a", "<s> a"),
@@ -41,8 +42,9 @@ def described(tmp_path):
         ("bert", {"normalizer.strip_accents": False}, "Á", "[CLS] á [SEP]"),
     ],
 )
-def test_keys_shape_the_encoding(described, model, keys, text, pieces):
-    assert tokenizer_for(described(model, keys)).pieces(text) == pieces.split()
+def test_keys_shape_the_encoding(tmp_path, model, keys, text, pieces):
+    with bare.opened("gguf", tiny_gguf.write(tmp_path / "tiny.gguf", model, keys)) as engine:
+        assert [*map(engine.tokenizer.piece, bare.encode(engine, text, add_special=True))] == pieces.split()
 
 
 @pytest.mark.parametrize(
@@ -74,11 +76,12 @@ def test_a_bad_tokenizer_is_refused_by_name(described, model, keys, cause):
         described(model, keys)
 
 
-def test_token_types(described):
+def test_token_types(described, tmp_path):
     description = described()
     assert [(token.id, token.special) for token in description.added] == [(0, 1), (1, 1), (2, 1), (9, 0)]
     assert description.padding_ids == {11}
-    assert tokenizer_for(description).decode([1, 7, 8, 9], skip_special=True) == "a\n<u>"
+    with bare.opened("gguf", tmp_path / "tiny.gguf") as engine:
+        assert bare.decode(engine, [1, 7, 8, 9], skip_special=True) == "a\n<u>"
 
 
 def test_the_name_says_which_tokens_strip_spaces(described):

@@ -12,7 +12,9 @@ from tokequiv.formats.respellings import REWRITTEN, SPELLINGS, Document, read_do
 
 def meaning(text):
     """The library's own account of what it loaded: every token, merge and setting."""
-    return json.loads(Tokenizer.from_str(text).to_str())
+    account = json.loads(Tokenizer.from_str(text).to_str())
+    # 1.0 writes a default only if it was given one.
+    return account | {"model": {key: value for key, value in account["model"].items() if value}}
 
 
 def tried(document, expected):

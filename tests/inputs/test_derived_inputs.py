@@ -5,7 +5,7 @@ import subprocess
 import sys
 from collections import Counter
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import islice, product
 from math import inf, nan
 from random import Random
@@ -15,6 +15,8 @@ import pytest
 
 import real
 from bare import tokenizer_for
+from tokequiv.adapters.library import open_library
+from tokequiv.adapters.stepwise import Stepwise
 from tokequiv.formats.description import AddedToken, Description
 from tokequiv.formats.surface import BYTE_ALPHABET
 from tokequiv.formats.tokenizer_json import read_tokenizer_json
@@ -133,7 +135,13 @@ def test_tokens_alone_catch_a_removed_piece(name, piece):
 
 @pytest.mark.parametrize("piece", ["<0x09>", "<0xA9>", "<0xDF>", "<0xF0>"])
 def test_tokens_in_context_catch_a_missing_byte_token(piece):
-    assert catches(vocabulary.tokens_in_context, small("mistral"), tokens=renamed(small("mistral"), piece))
+    texts, expected = answers(vocabulary.tokens_in_context, mistral := small("mistral"))
+    # tokenizers 1.0 refuses such a file whole.
+    encode = partial(
+        Stepwise(open_library("tokenizers"), piece).encode, add_special=False, parse_special=True
+    )
+    assert encode(mistral, texts) == expected
+    assert encode(replace(mistral, tokens=renamed(mistral, piece)), texts) != expected
 
 
 def test_every_merge_catches_one_inside_a_character():
@@ -284,6 +292,7 @@ def test_another_spelling_of_the_same_tokenizer_is_not_caught(generator):
 
 
 def decodes_differently(sequences, description, skip=False, **fault):
+    description = replace(description, pre_tokenizer=())  # in 1.0 a byte-level one overrules the decoder
     right, wrong = (tokenizer_for(each) for each in (description, replace(description, **fault)))
     return any(right.decode(ids, skip) != wrong.decode(ids, skip) for ids in sequences)
 

@@ -10,7 +10,7 @@ from tokequiv.adapters.base import Conversation, Engine, EngineSettings, Failure
 from tokequiv.adapters.chat_template import ChatRenderer, configured_tokens
 from tokequiv.adapters.drivers.hf import Tokenizer, line_of
 from tokequiv.adapters.library import open_library
-from tokequiv.adapters.stepwise import Stepwise
+from tokequiv.adapters.stepwise import Stepwise, without_byte_fallback
 from tokequiv.adapters.tokenizer_loading import format_2_refusal, load_tokenizer
 from tokequiv.errors import TokequivError
 from tokequiv.formats.description import Description, Serving
@@ -46,11 +46,11 @@ class TokenizersEngine(Engine):
         try:
             self.tokenizer = load(description)
         except TokequivError:
-            self.tokenizer = load(replace(description, pre_tokenizer=()))
+            self.tokenizer = load(replace(without_byte_fallback(description), pre_tokenizer=()))
             stepwise = Stepwise(self.library, self.source.path)
             stepwise.stages(description)
             self._stepwise = partial(stepwise.encode, description)
-            self.notes = (f"{self.library} cannot load these splits at once, so they ran one after another.",)
+            self.notes = (f"{self.library} cannot load these stages at once, so they ran one after another.",)
 
     def encode(self, texts: Sequence[str], *, add_special: bool, parse_special: bool) -> list[Any]:
         encode = self._stepwise or self.tokenizer.encode
@@ -64,7 +64,7 @@ class TokenizersEngine(Engine):
 
     def pair(self, pairs: Sequence[tuple[str, str]]) -> list[Any]:
         if self._stepwise:
-            raise NotImplementedError(f"{self.library} cannot load these splits at once, so it joins no pair")
+            raise NotImplementedError(f"{self.library} cannot load these stages at once, so it joins no pair")
         return self.tokenizer.pair(pairs)
 
     def serving(self) -> Serving:

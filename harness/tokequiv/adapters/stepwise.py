@@ -10,13 +10,14 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain
 from typing import Any, Generic, TypeVar, cast
 
 from tokequiv.adapters.drivers.hf import Tokenizer
 from tokequiv.adapters.library import Library
 from tokequiv.adapters.tokenizer_loading import load_tokenizer
+from tokequiv.errors import TokequivError
 from tokequiv.formats.description import STAGE_FIELDS, AddedToken, Description, Step
 from tokequiv.formats.edges import edge_ids
 from tokequiv.formats.steps import BYTE_SPELLING
@@ -42,6 +43,8 @@ _RAW = [chr(byte) for byte in range(256)] * len(_AFFIXES)
 
 _NO_STAGES: dict[str, Any] = dict.fromkeys(("added", *STAGE_FIELDS.values()), ())
 _BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
+_BYTE_STAND_INS = {token: chr(0x10FE00 + byte) for byte, token in enumerate(_BYTE_TOKENS)}
+_NO_PIECE = "\U0010fdff"
 _FEW_CHARACTERS = 200
 """For words this short in all, picking their pieces is far quicker than loading a whole vocabulary."""
 _KEPT_PROBES = 16
@@ -49,6 +52,7 @@ _KEPT_PROBES = 16
 _KEPT_MODELS = 4
 
 _T = TypeVar("_T")
+_Model = Callable[[Sequence[str]], list[list[int]]]
 
 
 class _ByIdentity(Generic[_T]):
@@ -172,7 +176,7 @@ class Stepwise:
         self._numbered = lru_cache(_KEPT_PROBES)(
             lambda key: {each.id: each for each in _as_numbered(key.value)}
         )
-        self._models: dict[_ByIdentity[Description], Tokenizer] = {}
+        self._models: dict[_ByIdentity[Description], _Model] = {}
 
     def load(self, description: Description) -> Tokenizer:
         data = to_tokenizer_json(_for_old_releases(description))
@@ -213,12 +217,36 @@ class Stepwise:
         if key in self._models:
             model = self._models[key] = self._models.pop(key)
         elif self._models and description.model != "Unigram" and sum(map(len, words)) <= _FEW_CHARACTERS:
-            model = self.load(_model_of(_pieces_for(description, words)))
+            model = self._load_model(_model_of(_pieces_for(description, words)))
         else:
             if len(self._models) == _KEPT_MODELS:
                 del self._models[next(iter(self._models))]
-            model = self._models[key] = self.load(_model_of(description))
-        return model.encode(words, add_special=False, parse_special=True)
+            model = self._models[key] = self._load_model(_model_of(description))
+        return model(words)
+
+    def _load_model(self, description: Description) -> _Model:
+        try:
+            return partial(self.load(description).encode, add_special=False, parse_special=True)
+        except TokequivError:
+            if description.model != "BPE" or not description.model_options.get("byte_fallback"):
+                raise
+        return self._with_some_bytes(description)
+
+    def _with_some_bytes(self, description: Description) -> _Model:
+        """1.0 refuses byte fallback that lacks a byte, so private characters stand in for those it has."""
+        pieces = set(description.tokens)
+
+        def spelled(char: str) -> str:
+            if char in pieces:
+                return char
+            tokens = [_BYTE_TOKENS[byte] for byte in char.encode()]
+            return (
+                "".join(map(_BYTE_STAND_INS.__getitem__, tokens)) if pieces.issuperset(tokens) else _NO_PIECE
+            )
+
+        renamed = [_BYTE_STAND_INS.get(piece or "", piece) for piece in description.tokens]
+        model = self._load_model(replace(without_byte_fallback(description), tokens=renamed))
+        return lambda words: model(["".join(map(spelled, word)) for word in words])
 
     def decode(
         self, description: Description, ids: Sequence[Sequence[int]], *, skip_special: bool
@@ -241,6 +269,12 @@ class Stepwise:
         )
         renumbered = [[own[pieces[index]] for index in each if index in pieces] for each in ids]
         return decoder.decode(renumbered, skip_special=skip_special)
+
+
+def without_byte_fallback(description: Description) -> Description:
+    if not description.model_options.get("byte_fallback"):
+        return description
+    return replace(description, model_options={**description.model_options, "byte_fallback": False})
 
 
 def _added_key(description: Description) -> object:
