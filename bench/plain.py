@@ -39,6 +39,10 @@ class Plain:
     def pieces(self, text: str) -> list[str]:
         return [self.native.id_to_token(each) for each in self.encode(text)]
 
+    def special_ids(self) -> set[int]:
+        added = self.native.get_added_tokens_decoder() if BEFORE_1 else self.native.added_tokens
+        return {index for index, token in added.items() if token.special}
+
     def decode(self, ids: Any, skip_special: bool = True) -> str:
         return str(self.native.decode(ids, skip_special_tokens=skip_special))
 

@@ -14,7 +14,7 @@ from bench.mutation.edits import put
 from bench.mutation.plan import Table
 from bench.mutation.port import Port, Quirk
 from bench.mutation.proof import Unproven, is_tolerated, plant, replay, witnesses
-from bench.plain import Plain
+from bench.plain import BEFORE_1, Plain
 
 FAULTS = {fault.name: fault for fault in faults()}
 STAGES = {"added-tokens", "normalizer", "pre-tokenizer", "model", "post-processor", "decoder"}
@@ -25,11 +25,25 @@ TEXTS = [
     "a <|endoftext|> <s>b</s> [MASK]<mask> <extra_id_1><think>",
 ]
 
+REFUSED = pytest.mark.xfail(not BEFORE_1, reason="1.0 refuses the file", raises=ValueError, strict=True)
+IGNORED = pytest.mark.xfail(not BEFORE_1, reason="1.0 ignores this decoder", raises=Unproven, strict=True)
+ON_1 = {
+    "mistral.byte-in-lower-case": [REFUSED],
+    "smollm2.regex-as-nested-split": [REFUSED],
+    "t5.punctuation-isolated": [REFUSED],
+    "t5.sequence-nested": [REFUSED],
+    "t5.whitespace-split-twice": [REFUSED],
+    "gpt2.space-before-comma-removed": [IGNORED],
+    "smollm2.crlf-decoded-as-lf": [IGNORED],
+}
+
 
 def sampled(items, step):
     """Every item as a parameter; all but a sample are slow."""
     return [
-        pytest.param(item, id=item.name, marks=[pytest.mark.slow] if index % step else [])
+        pytest.param(
+            item, id=item.name, marks=[pytest.mark.slow] * bool(index % step) + ON_1.get(item.name, [])
+        )
         for index, item in enumerate(items)
     ]
 

@@ -37,8 +37,7 @@ class Port:
         text = edited(text, quirk.loaded) if quirk.loaded else text
         self.tokenizer = Plain(text)
         self.decoder = json.loads(text)["decoder"] if quirk.piece else None
-        added = self.tokenizer.native.get_added_tokens_decoder()
-        self.specials = {number for number, token in added.items() if token.special}
+        self.specials = self.tokenizer.special_ids()
 
     def encode(self, text: str, *, add_special: bool, parse_special: bool) -> list[int]:
         quirk = self.quirk

@@ -58,6 +58,7 @@ def test_the_engine_for_ggufs_runs_such_an_order_too(tmp_path):
         (r"^a", "a\nab", ["a", "\nab"]),
         (r"(?m)a$", "a\na", ["a", "\n", "a"]),
         (r"(?s)a.", "a\nb", ["a\n", "b"]),
+        (r"(?s:a.).", "a\n\na\nbc", ["a\n\n", "a\nb", "c"]),
         (r"\w+", "a\u200db²", ["a\u200db", "²"]),
     ],
 )

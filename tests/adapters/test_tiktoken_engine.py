@@ -11,6 +11,8 @@ import bare
 import real
 from bare import tokenizer_for
 from tokequiv.adapters.base import EngineSettings
+from tokequiv.adapters.library import open_library
+from tokequiv.adapters.stepwise import Stepwise
 from tokequiv.adapters.table import describe
 from tokequiv.errors import TokequivError
 from tokequiv.formats.description import AddedToken
@@ -114,8 +116,8 @@ def test_derived_merges_encode_like_tiktoken_in_any_order_of_ranks(tokens, texts
 
 def test_pattern_keeps_its_meaning_in_the_other_regex_dialect():
     pattern = r"\p{N}{1,3}+|[$^a]++|\s++$|\s"
-    tokenizer = tokenizer_for(describe_ranked(RankedVocabulary(BYTES, pattern)))
-    words = [word for word, _ in tokenizer.pre_tokenizer.pre_tokenize_str("1234 \n$a  ")]
+    steps = describe_ranked(RankedVocabulary(BYTES, pattern)).pre_tokenizer
+    words = Stepwise(open_library("tokenizers"), pattern).splitter(steps)("1234 \n$a  ")
     assert words == ["123", "4", "Ġ", "Ċ", "$a", "ĠĠ"]
 
 

@@ -115,7 +115,7 @@ def test_splits_come_from_an_option_and_never_from_a_guess(convert, byte_level, 
             assert field(out, "tokenizer.ggml.pre") == "gpt-2"
         else:
             written, original = (json.loads(p.read_bytes()) for p in (out, byte_level / "tokenizer.json"))
-            assert written["pre_tokenizer"] == original["pre_tokenizer"]
+            assert written["pre_tokenizer"] == {"use_regex": True} | original["pre_tokenizer"]
 
 
 @pytest.mark.slow

@@ -1,7 +1,6 @@
 """`engine@VERSION`: real releases, installed from the package indexes."""
 
 import json
-import shlex
 import subprocess
 import sys
 
@@ -85,7 +84,7 @@ def test_a_release_runs_and_a_fault_in_it_replays(engine, version, tmp_path):
     report = audit("hf:demo", f"{engine}@{version}:{faulty}", cases="ordinary_texts")
     assert not report.errors and report.sources[1].version == version
     (finding,) = (each for each in new_findings(report) if each.stage == "post-processor")
-    program, *arguments = shlex.split(finding.reproduce)
+    program, *arguments = finding.replay
     assert program == "tokequiv" and f"{engine}@{version}:{faulty}" in arguments
     assert cli(*arguments).returncode == 1
 

@@ -20,7 +20,7 @@ def pretending(folder, name, version):
 WAYS_IN = {
     "check": command("check", "demo"),
     "pytest": [sys.executable, "-m", "pytest", "--model=demo"],
-    "api": [sys.executable, "-c", "import tokequiv; tokequiv.audit('demo')"],
+    "api": [sys.executable, "-c", "import tokequiv; tokequiv.load('demo')"],
 }
 
 

@@ -5,6 +5,7 @@ import pytest
 
 import real
 from bare import FRAGMENTS, described, differing, encoded, mixtures, opened, source
+from bench.plain import BEFORE_1
 from tokequiv.errors import TokequivError
 
 VOCAB = {piece: index for index, piece in enumerate(["a", "b", "#", "Ġ", "##", "ab", "Ġab", "<end>"])}
@@ -72,7 +73,8 @@ def test_added_ids_may_repeat_base_ids_or_leave_gaps(vocab):
     with opened("bpe", vocab) as engine:
         ids = engine.encode(["<end><over>ab<far><near>"], add_special=False, parse_special=True)
         assert ids == [[7, 4, 5, 20, 8]]
-        assert engine.decode(ids, skip_special=False) == ["<end><over>ab<far><near>"]
+        shared = "<over>" if BEFORE_1 else "##"  # in 1.0 a byte-level model decodes its own piece
+        assert engine.decode(ids, skip_special=False) == [f"<end>{shared}ab<far><near>"]
 
 
 def test_flags_come_from_the_config(vocab):

@@ -14,6 +14,8 @@ def meaning(text):
     """The library's own account of what it loaded: every token, merge and setting."""
     account = json.loads(Tokenizer.from_str(text).to_str())
     # 1.0 writes a default only if it was given one.
+    if account["decoder"]["type"] == "ByteLevel":
+        account["decoder"].setdefault("use_regex", True)
     return account | {"model": {key: value for key, value in account["model"].items() if value}}
 
 

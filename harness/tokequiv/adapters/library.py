@@ -109,7 +109,10 @@ class _Proxy:
         self._handle = handle
 
     def __getattr__(self, method: str) -> Callable[..., Any]:
-        return partial(self._library.ask, (self._handle, method), None)
+        return partial(self._call, method)  # like a bound method, it keeps the object alive
+
+    def _call(self, method: str, /, *arguments: object, **keywords: object) -> Any:
+        return self._library.ask((self._handle, method), None, *arguments, **keywords)
 
 
 def _end(process: subprocess.Popen[bytes], stderr: Any) -> None:

@@ -7,24 +7,38 @@ _ATOM = re.compile(
     | (?P<atom> \\[pP]\{[^}]*\} | \\. | \[(?:\\.|[^\]\\])*\] | . ) (?: (?P<count>\{\d+(?:,\d*)?\}) \+ )?""",
     re.DOTALL | re.VERBOSE,
 )
+_ANCHORS = {"^": r"\A", "$": r"\z"}
 _ESCAPE = re.compile(r"\\.", re.DOTALL)
 # Within brackets Oniguruma's \w lacks only the two joiners. Outside them it also has ², ½ and the like.
 _WORD_CLASSES = {r"\w": r"[\w\u200C\u200D]", r"\W": r"[^\w\u200C\u200D]"}
 
 
 def for_oniguruma(pattern: str) -> str:
-    """There `{1,3}+` repeats and is not possessive, `^` and `$` match at every line, and `(?s)` is `(?m)`."""
-    anchors = {"^": r"\A", "$": r"\z"}
+    """There `{1,3}+` repeats and is not possessive, and `^` and `$` match at every line.
+
+    The flags `m` and `s` are spelled out, since tokenizers 0.2x and 1.0 read them differently.
+    """
+    groups = [""]  # the flags of each open group
 
     def respell(match: re.Match[str]) -> str:
         if flags := match["flags"]:
-            if "m" in flags:
-                anchors.clear()
-            flags = flags.replace("m", "").replace("s", "m")
-            return f"(?{flags}{match['scope']}" if flags or match["scope"] == ":" else ""
+            others = re.sub("[ms]", "", flags)
+            if match["scope"] == ":":
+                groups.append(groups[-1] + flags)
+                return f"(?{others}:"
+            groups[-1] += flags
+            return f"(?{others})" if others else ""
         atom = _ESCAPE.sub(lambda escape: _WORD_CLASSES.get(escape[0], escape[0]), match["atom"])
+        if atom == "(":
+            groups.append(groups[-1])
+        elif atom == ")" and len(groups) > 1:
+            groups.pop()
+        elif atom == "." and "s" in groups[-1]:
+            atom = r"[\s\S]"
+        elif "m" not in groups[-1]:
+            atom = _ANCHORS.get(atom, atom)
         if not (count := match["count"]):
-            return anchors.get(atom, atom)
+            return atom
         return atom + count if atom == ")" else f"(?>{atom}{count})"
 
     return _ATOM.sub(respell, pattern)

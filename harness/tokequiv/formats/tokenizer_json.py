@@ -1,5 +1,6 @@
 """tokenizer.json: any legal spelling in, one spelling out."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, fields, replace
 from pathlib import Path
@@ -17,6 +18,7 @@ _SEQUENCE_KEYS = {
     "post_processor": "processors",
     "decoder": "decoders",
 }
+_LATER_FORMAT = re.compile(r"[2-9]\.[0-9]+")
 MODEL_DEFAULTS: Mapping[str, Mapping[str, Any]] = {
     "BPE": {
         "unk_token": None,
@@ -43,9 +45,13 @@ def read_tokenizer_json(path: Path) -> Description:
 def parse_tokenizer_json(data: Any, origin: object) -> Description:
     if not isinstance(data, dict) or not isinstance(data.get("model"), dict) or "vocab" not in data["model"]:
         raise TokequivError(f'{origin}: no "model" with a "vocab" in it. Give the model\'s tokenizer.json.')
+    if _LATER_FORMAT.fullmatch(str(version := data.get("version"))) and version != FORMAT_2:
+        raise TokequivError(
+            f"{origin}: it is in format {version}, and this tokequiv reads 1.0 and 2.0. Upgrade tokequiv."
+        )
     try:
         description = _describe(data)
-        return from_format_2(description, data) if data.get("version") == FORMAT_2 else description
+        return from_format_2(description, data) if version == FORMAT_2 else description
     except KeyError as error:
         cause = f"the key {error} is missing"
     except (TypeError, AttributeError) as error:
