@@ -59,6 +59,11 @@ def test_the_engine_for_ggufs_runs_such_an_order_too(tmp_path):
         (r"(?m)a$", "a\na", ["a", "\n", "a"]),
         (r"(?s)a.", "a\nb", ["a\n", "b"]),
         (r"(?s:a.).", "a\n\na\nbc", ["a\n\n", "a\nb", "c"]),
+        (r"\pL+|\PL", "ab12", ["ab", "1", "2"]),
+        (r"\p{L}{2}?", "abcde", ["ab", "cd", "e"]),
+        (r"[\xe9\u{1F600}]", "aé😀b", ["a", "é", "😀", "b"]),
+        (r"(?P<name>a)", "bab", ["b", "a", "b"]),
+        (r"[[a-f]^$]+", "xa^$x", ["x", "a^$", "x"]),
         (r"\w+", "a\u200db²", ["a\u200db", "²"]),
     ],
 )

@@ -253,3 +253,4 @@ def test_an_object_with_only_encode_is_audited_on_that(tmp_path, monkeypatch):
     statuses = {each.name: each.status for each in report.checks if each.candidate == report.sources[1].id}
     assert {status for name, status in statuses.items() if name.startswith("decod")} == {"not-checked"}
     assert "agree" in statuses.values()
+    assert report.sources[1].version == ""  # None would read as "not loaded"

@@ -3,6 +3,7 @@
 import json
 import shlex
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -85,6 +86,8 @@ def test_a_fault_in_either_file_is_found(name, fault, stage, faulty, tmp_path):
     candidate = edited(files.pop(faulty), tmp_path / "faulty", fault)
     (finding,) = new_findings(audit(*files.values(), candidate, cases=FEW))
     assert (finding.stage, finding.confidence) == (stage, "confirmed")
+    assert ("piece_normalizer" in finding.cause) == (stage == "pre-tokenizer")
+    assert ("--format 2.0" in finding.fix) == (faulty == "saved" and stage != "model")
 
 
 @slow
@@ -127,6 +130,22 @@ def test_a_discovered_engine_that_cannot_load_it_is_not_checked(demo_2):
     assert "tokequiv convert" in repr(report)
 
 
+def test_what_no_library_would_load_is_not_written(tmp_path):
+    description = bare.described("hf", DEMO / "tokenizer.json")
+    tokens = ["<0xNN>" if piece == "<0xF0>" else piece for piece in description.tokens]
+    with pytest.raises(TokequivError, match="<0xF0>"):
+        write_tokenizer_json(replace(description, tokens=tokens), tmp_path / "a.json", format_2=True)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_role_that_the_config_overrules_is_told(demo_2, tmp_path):
+    other = edited(
+        demo_2, tmp_path / "other", lambda content: content["role_to_token"].update(eos_token="<s>")
+    )
+    assert not bare.described("hf", demo_2).notes
+    assert "role_to_token has the eos_token '<s>'" in bare.described("hf", other).notes[0]
+
+
 def test_a_port_that_does_not_start_on_it_is_told_of_the_format(demo_2):
     report = audit(demo_2, "cmd:false {model}", cases="ordinary_texts")
     assert "in format 2.0" in repr(report.errors)
@@ -136,6 +155,9 @@ def test_a_port_that_does_not_start_on_it_is_told_of_the_format(demo_2):
     ("edit", "cause"),
     [
         ({"version": "3.0"}, "3.0"),
+        ({"piece_normaliser": None}, "no key 'piece_normaliser'"),
+        ({"added_tokens": [{"id": 0, "content": "<unk>"}]}, "lacks the key"),
+        ({"model": {"vocab": {"a": 0}, "merges": [], "byte_fallback": True}}, "<0x00>"),
         ({"piece_normalizer": {"type": "Other"}}, "neither Metaspace nor PrefixSpace"),
         ({"pre_tokenizer": {"type": "Split", "pattern": {"Regex": "a"}}}, '"syntax"'),
     ],

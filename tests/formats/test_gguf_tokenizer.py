@@ -18,6 +18,7 @@ def described(tmp_path):
     [
         ("llama", {}, "ab\n", "<s> ▁ ab <0x0A>"),
         ("llama", {}, "a猫\U0010fe0a\tb", "<s> ▁a <unk> b"),
+        ("llama", {}, "a\t\n\t\nb", "<s> ▁a <0x0A> <0x0A> <unk> b"),
         ("llama", {}, " a</s>a<u>", "<s> ▁ ▁a </s> ▁a <u>"),
         ("llama", {"add_bos_token": False, "add_eos_token": True}, "a", "▁a </s>"),
         ("llama", {"add_space_prefix": False}, "a", "<s> a"),

@@ -21,7 +21,7 @@ from tokequiv.formats.tokenizer_json import read_tokenizer_json, to_tokenizer_js
 
 RUN_AS_FORMAT_1 = (
     "The file is in format 2.0, which the installed tokenizers cannot read, so it ran as tokequiv translates "
-    "it to format 1.0. hf@1.0.0: runs the file itself."
+    "it to format 1.0. Whether 1.0 loads it was not checked: hf@1.0.0: runs the file itself."
 )
 _LAST_OF_LINE_0 = "0.23.3"
 
@@ -115,6 +115,10 @@ class HfEngine(TokenizersEngine):
             if is_format_2(text):
                 text = json.dumps(to_tokenizer_json(read_tokenizer_json(source.path)))
                 self.notes = (RUN_AS_FORMAT_1,)
+                way_out = (
+                    "That is of tokequiv's translation from format 2.0, so the file may be sound: "
+                    f"hf@1.0.0:{source.location} runs the file itself."
+                )
             elif source.release:
                 way_out = (
                     "The file may be newer than this release. Before 0.20, merges must be strings, "
@@ -128,7 +132,14 @@ class HfEngine(TokenizersEngine):
     def describe(cls, source: Source, settings: EngineSettings) -> Description:
         assert source.path
         description = read_tokenizer_json(source.path)
-        return replace(description, serving=read_serving(source.folder, description))
+        serving = read_serving(source.folder, description)
+        overruled = (
+            f"Its role_to_token has the {role}_token {description.pieces[own]!r}, "
+            f"and the config beside it, which counts, has id {serving.special_ids[role]}."
+            for role, own in description.serving.special_ids.items()
+            if serving.special_ids[role] != own
+        )
+        return replace(description, serving=serving, notes=(*description.notes, *overruled))
 
     def template_tokens(self) -> dict[str, str]:
         return configured_tokens(self.source.folder) | super().template_tokens()

@@ -37,6 +37,7 @@ def is_fatal(answer: object) -> bool:
 class Runner:
     """All calls but `submit` and `close` belong on the runner's own thread, through `submit`."""
 
+    loaded = False
     version = ""
     name = ""
     traits: frozenset[str] = frozenset()
@@ -77,6 +78,7 @@ class Runner:
                     "Check the file, or try another build of the engine."
                 ) from None
             raise
+        self.loaded = True
         self.version, self.name, self.traits = hello["version"], hello["name"], frozenset(hello["traits"])
         self._note(*hello["notes"])
         return worker

@@ -11,7 +11,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
-from itertools import chain
+from itertools import chain, groupby
 from typing import Any, Generic, TypeVar, cast
 
 from tokequiv.adapters.drivers.hf import Tokenizer
@@ -244,9 +244,14 @@ class Stepwise:
                 "".join(map(_BYTE_STAND_INS.__getitem__, tokens)) if pieces.issuperset(tokens) else _NO_PIECE
             )
 
+        def respelled(word: str) -> str:
+            # Before 1.0, an unknown character's id follows the bytes of the characters after it.
+            parts = groupby(word, pieces.__contains__)
+            return "".join("".join(sorted(map(spelled, run), key=_NO_PIECE.__eq__)) for _, run in parts)
+
         renamed = [_BYTE_STAND_INS.get(piece or "", piece) for piece in description.tokens]
         model = self._load_model(replace(without_byte_fallback(description), tokens=renamed))
-        return lambda words: model(["".join(map(spelled, word)) for word in words])
+        return lambda words: model(list(map(respelled, words)))
 
     def decode(
         self, description: Description, ids: Sequence[Sequence[int]], *, skip_special: bool

@@ -3,6 +3,7 @@
 import logging
 import tempfile
 from collections.abc import Sequence
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +43,13 @@ class TransformersEngine(Engine):
         assert path
         self._folder = None if _is_gguf(path) else path if path.is_dir() else source.folder or path.parent
         if not source.release:
-            check_library("tokenizers", user="transformers")
+            try:
+                check_library("tokenizers", user="transformers")
+            except EngineMissingError as error:
+                own = f"transformers@{metadata.version('transformers')}"
+                raise EngineMissingError(
+                    f"{str(error).removesuffix('.')}, or use the engine {own}."
+                ) from None
         self._library = open_library("transformers", source.release)
         self.version = self._library.version
         self._check_that_it_can_read()

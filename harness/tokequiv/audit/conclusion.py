@@ -231,7 +231,7 @@ def _source(audit: Audit, side: Side) -> SourceReport:
         id=source.id,
         spec=source.spec,
         engine=source.engine,
-        version=side.runner.version or None,
+        version=side.runner.version if side.runner.loaded else None,
         sha256=sha256_of(source.path) if source.path and source.path.is_file() else None,
         name=side.runner.name or None,
         path=str(source.path) if source.path else None,

@@ -10,6 +10,7 @@ from itertools import zip_longest
 from typing import Any
 
 from tokequiv.formats.description import STAGE_FIELDS, AddedToken, Description, Step
+from tokequiv.formats.format_2 import came_from_format_2
 
 _OFFSETS_ONLY = ("trim_offsets",)
 _NAMED_AT_MOST = 3
@@ -105,6 +106,27 @@ def _change(stage: str, old: Sequence[Step], new: Sequence[Step]) -> str:
     return f"The candidate's {stage} has {_name(new)} where the reference's has {_name(old)}."
 
 
+def _as_format_2_has_it(stage: str, *descriptions: Description) -> str:
+    if stage != "pre-tokenizer" or not any(map(came_from_format_2, descriptions)):
+        return ""
+    return ' In format 2.0, "piece_normalizer" and the model\'s "byte_level" are parts of that stage.'
+
+
+def _fix_in_format_2(fields: Sequence[str], candidate: Description) -> str | None:
+    """A description's steps are spelled as in format 1.0, so they cannot be pasted into such a file."""
+    if not came_from_format_2(candidate):
+        return None
+    keys = (
+        [*fields, "piece_normalizer", "byte_level"]
+        if fields[0] in ("normalizer", "pre_tokenizer")
+        else fields
+    )
+    return (
+        f"Give the candidate the reference's {', '.join(map(json.dumps, keys))}, "
+        "as `tokequiv convert --format 2.0` writes them."
+    )
+
+
 def _splice(field: str, at: int, old: list[Step], new: list[Step], description: Description) -> Description:
     steps = list(getattr(description, field))
     at = next((index for index, step in enumerate(steps) if old and step is old[0]), at)
@@ -124,9 +146,10 @@ def _stage_differences(stage: str, reference: Description, candidate: Descriptio
         yield Difference(
             key=f"file:{stage}:{digest([[text for text, _ in side] for side in (before, after)])}",
             stage=stage,
-            sentence=_change(stage, old, new),
+            sentence=_change(stage, old, new) + _as_format_2_has_it(stage, reference, candidate),
             adopt=partial(_splice, field, edit[0], old, new),
-            fix=f'Give the candidate the reference\'s "{field}": {_short(getattr(reference, field))}',
+            fix=_fix_in_format_2([field], candidate)
+            or f'Give the candidate the reference\'s "{field}": {_short(getattr(reference, field))}',
             steps=(*old, *new),
             combined=edit in whole,
         )
@@ -140,9 +163,11 @@ def _both_front_stages(reference: Description, candidate: Description) -> Differ
         key=f"file:normalizer+pre-tokenizer:{digest(front(candidate))}",
         stage="pre-tokenizer",
         sentence=f"The candidate prepares text with {_name(front(candidate))}, "
-        f"the reference with {_name(front(reference))}.",
+        f"the reference with {_name(front(reference))}."
+        + _as_format_2_has_it("pre-tokenizer", reference, candidate),
         adopt=_setting(normalizer=candidate.normalizer, pre_tokenizer=candidate.pre_tokenizer),
-        fix='Give the candidate the reference\'s "normalizer" and "pre_tokenizer".',
+        fix=_fix_in_format_2(["normalizer", "pre_tokenizer"], candidate)
+        or 'Give the candidate the reference\'s "normalizer" and "pre_tokenizer".',
         combined=True,
     )
 

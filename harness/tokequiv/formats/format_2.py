@@ -6,10 +6,10 @@ a `piece_normalizer`; Metaspace is a `piece_normalizer` and a Split.
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
-from tokequiv.formats.description import STAGE_FIELDS, Description, Serving, Step
+from tokequiv.formats.description import STAGE_FIELDS, AddedToken, Description, Serving, Step
 from tokequiv.formats.regex_dialects import for_oniguruma
 from tokequiv.formats.side_files import ROLES
 from tokequiv.formats.steps import (
@@ -30,6 +30,10 @@ BYTE_LEVEL_PATTERN = {"Regex": {"pattern": BYTE_LEVEL_REGEX, "syntax": "fancy_re
 
 # No token's entry can look like this: a vocabulary's values are numbers, and a string escapes its quotes.
 _VERSION = re.compile(r'"version"\s*:\s*"2\.0"')
+_KEYS = {
+    *STAGE_FIELDS.values(),
+    *("version", "added_tokens", "model", "piece_normalizer", "role_to_token", "truncation", "padding"),
+}
 _DEFAULTS: Mapping[str, Step] = {
     "Split": {"behavior": "Isolated", "invert": False},
     "Punctuation": {"behavior": "Isolated"},
@@ -39,6 +43,33 @@ _DEFAULTS: Mapping[str, Step] = {
 
 def is_format_2(text: str) -> bool:
     return bool(_VERSION.search(text))
+
+
+def came_from_format_2(description: Description) -> bool:
+    return CONTROL_IDS in description.metadata
+
+
+def check_byte_fallback(description: Description) -> None:
+    """tokenizers 1.0 refuses a BPE that has no token for a byte, unless the byte is a piece itself."""
+    if description.model == "BPE" and description.model_options.get("byte_fallback"):
+        pieces = set(description.tokens)
+        for byte in range(256):
+            if (token := f"<0x{byte:02X}>") not in pieces and not (byte < 0x80 and chr(byte) in pieces):
+                raise ValueError(f"byte fallback without the token {token}")
+
+
+def _check_as_1_does(raw: Description, data: Mapping[str, Any]) -> None:
+    """Before 1.0 only a translation runs, which must not hide that no library loads the file."""
+    if unknown := sorted(data.keys() - _KEYS):
+        raise ValueError(f"format 2.0 has no key {unknown[0]!r}")
+    for token in data.get("added_tokens") or ():
+        for flag in fields(AddedToken):
+            if flag.name not in token:
+                raise ValueError(f"the added token {token['content']!r} lacks the key {flag.name!r}")
+    try:
+        check_byte_fallback(raw)
+    except ValueError as error:
+        raise ValueError(f"format 2.0 cannot hold {error}") from None
 
 
 def word_starts(replacement: str) -> Step:
@@ -53,6 +84,7 @@ def word_starts(replacement: str) -> Step:
 
 def from_format_2(raw: Description, data: Mapping[str, Any]) -> Description:
     """`raw` has the steps as the file spells them. Raises KeyError, TypeError or ValueError."""
+    _check_as_1_does(raw, data)
     model = data["model"]
     if raw.model == "WordPiece" and raw.model_options["max_input_chars_per_word"] is None:
         raw = replace(raw, model_options={**raw.model_options, "max_input_chars_per_word": NO_WORD_LIMIT})

@@ -8,7 +8,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from tokequiv.formats.description import Description, Step
-from tokequiv.formats.format_2 import BYTE_LEVEL_PATTERN, CONTROL_IDS, FORMAT_2, NO_WORD_LIMIT, word_starts
+from tokequiv.formats.format_2 import (
+    BYTE_LEVEL_PATTERN,
+    CONTROL_IDS,
+    FORMAT_2,
+    NO_WORD_LIMIT,
+    check_byte_fallback,
+    word_starts,
+)
 from tokequiv.formats.side_files import ROLES
 from tokequiv.formats.steps import split_step
 from tokequiv.formats.tokenizer_json import stage_json
@@ -16,6 +23,7 @@ from tokequiv.formats.tokenizer_json import stage_json
 
 def in_format_2(data: dict[str, Any], description: Description) -> dict[str, Any]:
     """`data` is the description in format 1.0. Raises ValueError for what format 2.0 cannot hold."""
+    check_byte_fallback(description)
     model = dict(data["model"])
     byte_level = any(step["type"] == "ByteLevel" for step in description.pre_tokenizer)
     if description.model == "BPE":

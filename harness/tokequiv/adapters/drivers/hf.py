@@ -87,8 +87,11 @@ print(ascii([stream.step(tokenizer, token) or "" for token in $ids]))""",
             native.encode_special_tokens = not parse_special
         elif not parse_special:
             raise NotImplementedError("tokenizers before 0.15.1 always parses special tokens")
-        encode = getattr(native, "encode_batch_fast", native.encode_batch)
-        return encode(inputs, add_special_tokens=add_special)
+        # Without a post-processor, the fast one gives a pair's second text the type 0, and `encode` 1.
+        fast = hasattr(native, "encode_batch_fast") and all(isinstance(each, str) for each in inputs[:1])
+        return (native.encode_batch_fast if fast else native.encode_batch)(
+            inputs, add_special_tokens=add_special
+        )
 
     def _stepper(self, skip_special: bool) -> Callable[[int], str | None]:
         from tokenizers import decoders
