@@ -50,6 +50,8 @@ _FEW_CHARACTERS = 200
 _KEPT_PROBES = 16
 """A compiled probe takes some megabytes, and some milliseconds to make again."""
 _KEPT_MODELS = 4
+_AT_ONCE = 1024
+"""The library takes over a kilobyte for each text of a batch."""
 
 _T = TypeVar("_T")
 _Model = Callable[[Sequence[str]], list[list[int]]]
@@ -88,7 +90,10 @@ class _Probe:
         return ids.translate(_SPELLED) if self._in_bytes else ids.translate(_RAW).encode("latin-1").decode()
 
     def words(self, texts: Sequence[str], parse_special: bool = True) -> list[list[Word]]:
-        answers = self._tokenizer.encode(texts, add_special=False, parse_special=parse_special)
+        answers = chain.from_iterable(
+            self._tokenizer.encode(texts[at : at + _AT_ONCE], add_special=False, parse_special=parse_special)
+            for at in range(0, len(texts), _AT_ONCE)
+        )
         return [list(map(self._read, _PROBED_WORD.findall("".join(map(chr, ids))))) for ids in answers]
 
 

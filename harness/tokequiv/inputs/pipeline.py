@@ -48,11 +48,11 @@ class Pipeline:
     def are_plain(self, texts: Sequence[str]) -> list[bool]:
         """Whether each text is one ordinary word, which `packed` keeps apart from its neighbours."""
         words = [text.removeprefix(" ") for text in texts]
-        normal = words if self.description.byte_level else self._normalize_all(words)
-        return [
-            (word.isalpha() or (self._whole_numbers and word.isdecimal())) and form.endswith(word)
-            for word, form in zip(words, normal, strict=True)
-        ]
+        plain = [word.isalpha() or (self._whole_numbers and word.isdecimal()) for word in words]
+        if self.description.byte_level:
+            return plain
+        forms = iter(self._normalize_all(list(compress(words, plain))))
+        return [is_word and next(forms).endswith(word) for word, is_word in zip(words, plain, strict=True)]
 
     @cached_property
     def model_ids(self) -> list[int]:

@@ -7,7 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, ClassVar
 
-_DROPOUT = re.compile(r'"dropout"\s*:\s*\d')
+_DROPOUT = re.compile(r'"dropout"\s*:\s*\d(?!\d)')
+"""A probability. Many vocabularies have that word too, and parsing a file for nothing is dear."""
 
 
 class Tokenizer(ABC):
