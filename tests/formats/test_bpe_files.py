@@ -73,8 +73,9 @@ def test_added_ids_may_repeat_base_ids_or_leave_gaps(vocab):
     with opened("bpe", vocab) as engine:
         ids = engine.encode(["<end><over>ab<far><near>"], add_special=False, parse_special=True)
         assert ids == [[7, 4, 5, 20, 8]]
-        shared = "<over>" if BEFORE_1 else "##"  # in 1.0 a byte-level model decodes its own piece
-        assert engine.decode(ids, skip_special=False) == [f"<end>{shared}ab<far><near>"]
+        # Of two pieces with one id, 1.0 decodes either, by the order of a hash table.
+        shared = ["<over>"] if BEFORE_1 else ["<over>", "##"]
+        assert engine.decode(ids, skip_special=False) in [[f"<end>{each}ab<far><near>"] for each in shared]
 
 
 def test_flags_come_from_the_config(vocab):
