@@ -88,7 +88,7 @@ def audit_group(names: Sequence[str], mode: str, profile: Any, seed: int) -> lis
                     [finding.stage for finding in found],
                     all(_replays_and_is_minimal(finding, reference, candidate) for finding in found),
                     [
-                        f"{f.count} {f.stage} {f.witness!a:.60} {f.actual!a:.30} {f.cause!a:.90}"
+                        f"{f.id} {f.count} {f.stage} {f.witness!a:.60} {f.actual!a:.30} {f.cause!a:.90}"
                         for f in found
                     ],
                 )
