@@ -8,6 +8,7 @@ from functools import cache
 from importlib.metadata import packages_distributions
 from importlib.util import resolve_name
 
+import hypothesis
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
@@ -74,6 +75,15 @@ def test_an_import_against_the_flow_is_seen():
         "from tokequiv.formats import files\nfrom tokequiv import report\ndef f(): from ..cli import main"
     )
     assert against_the_flow("compare", imports(source, "tokequiv.compare")) == ["report", "cli"]
+
+
+def test_only_the_public_modules_of_hypothesis_are_imported():
+    public = {"strategies", "errors", *hypothesis.__all__}
+    files = [path for folder in (PACKAGE, ROOT / "cases") for path in folder.rglob("*.py")]
+    names = {name for path in files for name in imports(path.read_bytes(), "tokequiv")}
+    used = {name for name in names if name.startswith("hypothesis.")}
+    assert "hypothesis.given" in used
+    assert {name for name in used if name.split(".")[1] not in public or "._" in name} == set()
 
 
 def names_of(requirements):

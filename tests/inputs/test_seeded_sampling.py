@@ -13,11 +13,12 @@ from tokequiv.inputs.sampling import sample
 
 ELSEWHERE = """
 import own_constants
-from hypothesis import settings, strategies as st
+from hypothesis import Verbosity, settings, strategies as st
 from tokequiv import strategies
 from tokequiv.inputs.conversations import conversations
 from tokequiv.inputs.sampling import sample
-settings.register_profile("odd", max_examples=1, derandomize=True, phases=[])
+observed = {"observability": True} if hasattr(settings, "observability") else {}
+settings.register_profile("odd", max_examples=1, phases=[], verbosity=Verbosity.debug, **observed)
 settings.load_profile("odd")
 kinds = strategies.mixed_text({"<a>", "<b>", "<c>"}), conversations(), st.lists(st.integers(), min_size=20)
 print(ascii([sample(kind, 30, 7) for kind in kinds]))

@@ -1,6 +1,7 @@
 """Conversations for chat templates, in the shape that transformers documents."""
 
 from copy import deepcopy
+from itertools import permutations
 from typing import Any
 
 from hypothesis import strategies as st
@@ -42,6 +43,7 @@ _FILTER = _tool(
 )
 _CLOCK = _tool("now", "Tell the time.")
 _TOOLS = (_SEARCH, _WEATHER, _FILTER, _CLOCK)
+_TOOL_ORDERS = tuple(permutations(_TOOLS))
 _ARGUMENTS: dict[str, dict[str, Any]] = {
     "search": {"query": "tides"},
     "get_weather": {"place": "São Paulo 東京", "degrees": "°C"},
@@ -123,9 +125,9 @@ def basic_conversations() -> list[Conversation]:
 def conversations(draw: st.DrawFn) -> Conversation:
     """Conversations whose roles take turns, as nearly every template demands."""
     content = st.lists(st.sampled_from(_FRAGMENTS), max_size=4).map("".join)
-    tools = list(draw(st.permutations(_TOOLS)))[: draw(st.sampled_from((0, 0, 0, 1, 2, 4)))]
+    tools = list(draw(st.sampled_from(_TOOL_ORDERS)))[: draw(st.sampled_from((0, 0, 0, 1, 2, 4)))]
     messages = [_say("system", draw(content))] if draw(st.booleans()) else []
-    for turn in range(draw(st.integers(1, 4))):
+    for turn in range(draw(st.sampled_from((1, 2, 3, 4)))):
         messages.append(_say("user", draw(content)))
         calls_a_tool = draw(st.booleans())
         if tools and calls_a_tool:
