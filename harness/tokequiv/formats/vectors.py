@@ -127,7 +127,8 @@ def read_vectors(path: Path) -> Vectors:
         text = data.decode(encoding_of(data))
     except UnicodeDecodeError as error:
         raise TokequivError(f"{path}: byte {error.start} is not valid {error.encoding}. {_WAY_OUT}") from None
-    if SEPARATOR.strip() in text and KEY not in text.lstrip().partition("\n")[0]:
+    has_header = path.suffix != ".inp" and KEY in text.lstrip().partition("\n")[0]
+    if SEPARATOR.strip() in text and not has_header:
         return parse_llama_cpp(text, read_text(path.with_suffix(".out")), path)
     return parse_vectors(text, path)
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tokequiv.formats.files import encoding_of, read_head
+from tokequiv.formats.vectors import GZIP_MAGIC, KEY, SEPARATOR
 
 USUAL_NAMES = {
     "tokenizer.json": "tokenizer.json",
@@ -31,35 +32,39 @@ SIDE_FILES = (
 
 _ENDINGS = {".gguf": "gguf", ".tiktoken": "tiktoken", "merges.txt": "merges.txt"}
 _JSON_HEAD_BYTES = 1 << 16
-_TOKENIZER_JSON = re.compile(
-    r'\{\s*"(?:version|truncation|padding|added_tokens|normalizer|pre_tokenizer|post_processor|decoder|model'
-    r'|piece_normalizer|role_to_token)"'
+_JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"?|[{}\[\]:,]|[^\s{}\[\]:,"]+', re.DOTALL)
+_TOKENIZER_JSON_KEYS = (
+    *("version", "truncation", "padding", "added_tokens", "normalizer", "pre_tokenizer", "post_processor"),
+    *("decoder", "model", "piece_normalizer", "role_to_token"),
 )
-_TOKENIZER_JSON_PART = re.compile(
-    r'"(?:added_tokens|merges|vocab)"\s*:\s*[\[{]|"(?:pre_tokenizer|post_processor|normalizer)"\s*:\s*[{n]'
-)
-_TEKKEN = re.compile(r'"(?:default_vocab_size|token_bytes)"\s*:\s*[\d"]')
-_NOT_AN_ID = re.compile(r'(?<!\\)"\s*:\s*(?:[\[{]\s|"\w|true\b|false\b|null\b|\d+\.\d)')
-_VOCAB_JSON = re.compile(r'\{(?:\s*"(?:[^"\\]|\\.)*"\s*:\s*\d+\s*[,}]){3}')
+_TOKENIZER_JSON_PARTS = {
+    **dict.fromkeys(("added_tokens", "merges", "vocab"), ("[", "{")),
+    **dict.fromkeys(("pre_tokenizer", "post_processor", "normalizer"), ("{", "null")),
+}
+"""How the value of each starts. As a token of a vocabulary, the same key has a number."""
+_TEKKEN_PLACES = (("config", "default_vocab_size"), ("vocab", "", "token_bytes"))
+_DEEPEST_KEY = 4
+"""One more than any key that tells a format has; it bounds the work on deeply nested JSON."""
+_FEWEST_TOKENS = 3
+"""An object with fewer numbers is more likely some other file than a vocabulary."""
 _RANKS = re.compile(r"(?:[A-Za-z0-9+/]{2,}={0,2} \d+\r?\n){3}")
 
 
 def sniff(path: Path) -> str | None:
     head = read_head(path)
+    text = _text(head)
+    if _is_llama_cpp_input(path, text):
+        return "vectors"
     if head.startswith(b"GGUF"):
         return "gguf"
-    if head.startswith(b"\x1f\x8b"):
+    if head.startswith(GZIP_MAGIC):
         with suppress(zlib.error):
-            return (
-                "vectors" if b'"tokequiv_vectors"' in zlib.decompressobj(31).decompress(head, 256) else None
-            )
+            unpacked = _text(zlib.decompressobj(31).decompress(head, _JSON_HEAD_BYTES))
+            return "vectors" if _json_format(unpacked) == "vectors" else None
     if _is_sentencepiece(head):
         return "sentencepiece"
-    text = _text(head)
     if text.startswith("{"):
         return _json_format(_text(read_head(path, _JSON_HEAD_BYTES)))
-    if "__ggml_vocab_test__" in text.splitlines():
-        return "vectors"
     if text.startswith("#version:"):
         return "merges.txt"
     return "tiktoken" if _RANKS.match(text) else None
@@ -83,11 +88,51 @@ def _is_sentencepiece(head: bytes) -> bool:
     return after_text < 2 + head[1] and head[after_text : after_text + 1] in (b"\x15", b"\x18")
 
 
+def _is_llama_cpp_input(path: Path, text: str) -> bool:
+    """Its texts may look like anything, and a vocab.txt may list its separator, so its name counts too."""
+    return SEPARATOR.strip() in text.splitlines() and (
+        path.suffix == ".inp" or path.with_suffix(".out").is_file()
+    )
+
+
+def _members(text: str) -> tuple[dict[tuple[str, ...], str], bool]:
+    """Reads the first object of a JSON text that may be cut off, and tells whether more follows it.
+
+    Each member is given as its keys from the top, with "" for a list, and the first token of its value:
+    `{"a": [{"b": 1}]}` has `("a",): "["` and `("a", "", "b"): "1"`.
+    """
+    members: dict[tuple[str, ...], str] = {}
+    keys: list[str] = []
+    previous = ""
+    for match in _JSON_TOKEN.finditer(text):
+        token = match[0]
+        if previous == ":":
+            members[tuple(keys[:_DEEPEST_KEY])] = token
+        if token in ("{", "["):
+            keys.append("")
+        elif not keys:
+            break
+        elif token in ("}", "]"):
+            keys.pop()
+            if not keys:
+                return members, bool(text[match.end() :].strip())
+        elif token == ":":
+            keys[-1] = previous[1:-1]
+        previous = token
+    return members, False
+
+
 def _json_format(text: str) -> str | None:
-    if '"tokequiv_vectors"' in text.partition("\n")[0]:
+    """Only keys at their own depth count, since a token or a template may spell any of them."""
+    members, more_follows = _members(text)
+    top = {keys[0]: value for keys, value in members.items() if len(keys) == 1}
+    is_vocabulary = len(top) >= _FEWEST_TOKENS and all(map(str.isdecimal, top.values()))
+    if KEY in top and (more_follows or not is_vocabulary):
         return "vectors"
-    if _VOCAB_JSON.match(text) and not _NOT_AN_ID.search(text[:1000]):
+    if is_vocabulary:
         return "vocab.json"
-    if _TOKENIZER_JSON.match(text) and _TOKENIZER_JSON_PART.search(text):
+    if next(iter(top), None) in _TOKENIZER_JSON_KEYS and any(
+        value in _TOKENIZER_JSON_PARTS.get(keys[-1], ()) for keys, value in members.items()
+    ):
         return "tokenizer.json"
-    return "tiktoken" if _TEKKEN.search(text) else None
+    return "tiktoken" if any(place in members for place in _TEKKEN_PLACES) else None
