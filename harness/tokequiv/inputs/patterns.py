@@ -43,6 +43,13 @@ def named_by(description: Description | None) -> Named:
     )
 
 
+def characters_named_in(pattern: str) -> str:
+    """Returns each character that a regex names, with its two neighbours."""
+    runs, _ = _read(pattern)
+    codes = {ord(char) + offset for text, _ in runs for char in text for offset in (-1, 0, 1)}
+    return "".join(map(chr, sorted(filter(is_scalar, codes))))
+
+
 def is_scalar(code: int) -> bool:
     return 0 <= code < 0xD800 or 0xE000 <= code < 0x110000
 
