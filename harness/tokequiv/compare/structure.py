@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields, replace
 from difflib import SequenceMatcher
 from functools import partial
 from itertools import zip_longest
-from typing import Any
+from typing import Any, NamedTuple
 
 from tokequiv.formats.description import STAGE_FIELDS, AddedToken, Description, Step
 from tokequiv.formats.format_2 import came_from_format_2
@@ -242,9 +242,25 @@ def _out_of_order(ours: Sequence[Any], theirs: Sequence[Any]) -> list[Any]:
     return list(dict.fromkeys(merge for pair in broken for merge in pair))
 
 
-def _model_change(reference: Description, candidate: Description) -> tuple[str, list[str]] | None:
+class _ModelChange(NamedTuple):
+    sentence: str
+    names: list[str]
+    """The changed pieces, or each changed merge's halves joined as they are. Stored keys digest these."""
+    merges: Sequence[tuple[str, str]] = ()
+
+
+def _results_of(merges: Sequence[tuple[str, str]], *sides: Description) -> list[str]:
+    """Returns the pieces that the merges make: with the prefix `##`, `a` and `##b` make `ab`."""
+    prefixes = [side.model_options.get("continuing_subword_prefix") or "" for side in sides]
+    results = (left + right.removeprefix(prefix) for left, right in merges for prefix in prefixes)
+    return list(dict.fromkeys(results))
+
+
+def _model_change(reference: Description, candidate: Description) -> _ModelChange | None:
     if reference.model != candidate.model:
-        return f"The candidate's model is {candidate.model}, the reference's {reference.model}.", []
+        return _ModelChange(
+            f"The candidate's model is {candidate.model}, the reference's {reference.model}.", []
+        )
     added = {token.id for each in (reference, candidate) for token in each.added}
     padding = reference.padding_ids | candidate.padding_ids
     in_both = min(len(reference.tokens), len(candidate.tokens))
@@ -261,14 +277,17 @@ def _model_change(reference: Description, candidate: Description) -> tuple[str, 
             if index < len(each.pieces) and (piece := each.pieces[index])
         ]
         pieces = list(dict.fromkeys(pieces))
-        return f"The vocabularies differ at the id {some(renamed)} (the piece {some(pieces)}).", pieces
+        return _ModelChange(
+            f"The vocabularies differ at the id {some(renamed)} (the piece {some(pieces)}).", pieces
+        )
     if reference.model == "Unigram":
         rescored = [
             piece
             for piece, ours, theirs in zip(reference.tokens, reference.scores, candidate.scores, strict=False)
             if piece and abs(ours - theirs) > 1e-7 * abs(ours)
         ]
-        return (f"The candidate has another score for {some(rescored)}.", rescored) if rescored else None
+        sentence = f"The candidate has another score for {some(rescored)}."
+        return _ModelChange(sentence, rescored) if rescored else None
     if list(reference.merges) == list(candidate.merges):
         return None
     ours, theirs = set(reference.merges), set(candidate.merges)
@@ -281,8 +300,9 @@ def _model_change(reference: Description, candidate: Description) -> tuple[str, 
         ),
     }
     named = [f"{what} {some([' '.join(m) for m in merges])}" for what, merges in groups.items() if merges]
-    pieces = list(dict.fromkeys("".join(merge) for merges in groups.values() for merge in merges))
-    return f"The candidate {', and '.join(named) or 'repeats a merge'}.", pieces
+    changed = [merge for merges in groups.values() for merge in merges]
+    names = list(dict.fromkeys(map("".join, changed)))
+    return _ModelChange(f"The candidate {', and '.join(named) or 'repeats a merge'}.", names, changed)
 
 
 def _model_differences(reference: Description, candidate: Description) -> Iterator[Difference]:
@@ -299,18 +319,18 @@ def _model_differences(reference: Description, candidate: Description) -> Iterat
                     fix=f'Set "{name}": {_short(ours)} in the candidate\'s model.',
                 )
     if change := _model_change(reference, candidate):
-        sentence, pieces = change
+        sentence, names, merges = change
         model = {name: getattr(candidate, name) for name in ("model", "tokens", "merges", "scores")}
         if reference.model != candidate.model:
             model["model_options"] = candidate.model_options
         contents = {token.content for each in (reference, candidate) for token in each.added}
-        renamed = contents.intersection(pieces)
+        renamed = contents.intersection(names)
         added = partial(_with_tokens_of, candidate) if renamed else _setting()
         yield Difference(
-            key=f"file:model:{digest([sentence, pieces, [candidate.ids.get(piece) for piece in pieces]])}",
-            stage="added-tokens" if renamed and 2 * len(renamed) >= len(pieces) else "model",
+            key=f"file:model:{digest([sentence, names, [candidate.ids.get(name) for name in names]])}",
+            stage="added-tokens" if renamed and 2 * len(renamed) >= len(names) else "model",
             sentence=sentence,
             adopt=lambda description: added(replace(description, **model)),
             fix="Carry over the reference's vocabulary, merges and scores unchanged and in order.",
-            pieces=tuple(pieces),
+            pieces=tuple(_results_of(merges, reference, candidate) or names),
         )

@@ -38,11 +38,12 @@ def surface_of(description: Description, piece: str) -> bytes:
     options = description.model_options
     if (suffix := options.get("end_of_word_suffix")) and piece.endswith(suffix):
         return surface_of(description, piece.removesuffix(suffix)) + b" "
+    prefix = options.get("continuing_subword_prefix") or ""
     if description.byte_level:
-        return unspell_bytes(piece)
+        return unspell_bytes(piece.removeprefix(prefix) or piece)
     if len(piece) == 6 and (byte := BYTE_TOKEN.fullmatch(piece)):
         return bytes.fromhex(byte[1])
-    if prefix := options.get("continuing_subword_prefix"):
+    if prefix:
         continues = piece.startswith(prefix) and piece != prefix
         return (piece.removeprefix(prefix) if continues else " " + piece).encode(errors="replace")
     return piece.replace(METASPACE, " ").encode(errors="replace")

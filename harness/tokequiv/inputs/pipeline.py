@@ -162,6 +162,8 @@ class Pipeline:
             yield self.joint + text
             for before, after in (("", self.filler), *_NEIGHBOURS, (self.joint, self.filler)):
                 yield before + text + after
+            if self.prefix:  # A piece with the prefix and without the suffix is inside a word.
+                yield from (before + text + self.filler for before in (self.filler, "a"))
 
     def showing(self, piece: str, *, merged: bool = False) -> str | None:
         """A text that yields the piece; if `merged`, by merges rather than by look-up."""
