@@ -161,8 +161,9 @@ def test_json_follows_its_schema_and_reads_back():
     [
         ({"schema": 2}, "Upgrade tokequiv"),
         ({"schema": None}, "no tokequiv report"),
-        ({"verdict": "fine"}, "report.verdict has the wrong"),
-        ({"checks": [{}]}, r"report.checks\[0\].name is missing"),
+        ({"verdict": "fine"}, r"'fine' - at `\$.verdict`. Run the audit again"),
+        ({"checks": [{}]}, r"missing required field `name` - at `\$.checks\[0\]`"),
+        ({"\ud800": 1}, "Run the audit again"),
     ],
 )
 def test_a_report_that_cannot_be_read_is_refused(change, said):
