@@ -8,8 +8,11 @@ import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BufferedReader
 from pathlib import Path
 from typing import IO, Any
+
+import platformdirs
 
 from tokequiv.errors import TokequivError
 from tokequiv.formats.limits import MAX_FILE_BYTES
@@ -24,7 +27,7 @@ _BOMS = (
 
 
 @contextmanager
-def open_binary(path: Path) -> Iterator[IO[bytes]]:
+def open_binary(path: Path) -> Iterator[BufferedReader]:
     try:
         file = path.open("rb")
     except OSError as error:
@@ -113,11 +116,8 @@ def sibling(folder: Path | None, name: str) -> Path | None:
 
 
 def sha256_of(path: Path) -> str:
-    digest = hashlib.sha256()
     with open_binary(path) as file:
-        while block := file.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @contextmanager
@@ -148,7 +148,9 @@ def write_text(path: Path, text: str) -> None:
 def cache_dir() -> Path:
     if chosen := os.environ.get("TOKEQUIV_CACHE"):
         return Path(chosen)
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tokequiv"
+    if shared := os.environ.get("XDG_CACHE_HOME"):  # platformdirs does not read it on every system
+        return Path(shared) / "tokequiv"
+    return platformdirs.user_cache_path("tokequiv", appauthor=False)
 
 
 def packaged(name: str) -> Path:
