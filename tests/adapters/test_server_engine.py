@@ -9,6 +9,7 @@ import pytest
 import bare
 import real
 from llama_server import llama_server
+from tokequiv.adapters import json_client
 from tokequiv.adapters.runner import NoAnswer
 from tokequiv.errors import TokequivError
 
@@ -92,10 +93,11 @@ class VllmRoutes(BaseHTTPRequestHandler):
         tokens = [256] * body.get("add_special_tokens", "prompt" in body) + list(text.encode())
         return self.reply(200, {"count": len(tokens), "max_model_len": 8, "tokens": tokens})
 
-    def reply(self, status, body):
+    def reply(self, status, body, **headers):
         data = json.dumps(body).encode()
         self.send_response(status)
-        self.send_header("Content-Length", str(len(data)))
+        for name, value in ({"Content-Length": len(data)} | headers).items():
+            self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(data)
 
@@ -151,6 +153,33 @@ def test_errors_belong_to_their_input(vllm):
     bad, odd, big, cut, busy = engine.encode(list(vllm.faults), add_special=False, parse_special=True)
     assert (bad.kind, odd.kind, big, cut.kind) == ("error", "error", NoAnswer.UNSUPPORTED, "crash")
     assert busy == list(b"busy")
+
+
+def test_a_redirect_and_a_proxy_variable_are_not_followed(vllm, monkeypatch):
+    monkeypatch.setenv("http_proxy", f"http://{vllm.address}")  # a proxy is sent whole URLs, which get a 404
+    monkeypatch.setenv("no_proxy", "")
+    vllm.faults["moved"] = lambda routes: routes.reply(303, "", Location=f"http://{vllm.address}/version")
+    engine = bare.engine("server", vllm.address)
+    assert engine.version == "0.16.0"
+    assert bare.encode(engine, "moved").message.startswith("HTTP 303")
+
+
+def test_a_reply_of_the_wrong_length_belongs_to_its_input(vllm, monkeypatch):
+    def cut_short(routes):
+        routes.reply(200, {"tokens": [1]}, **{"Content-Length": 99})
+        routes.close_connection = True
+
+    monkeypatch.setattr(json_client, "_MAX_REPLY_BYTES", 1 << 20)
+    vllm.faults = {"long": lambda routes: routes.reply(200, "a" * (1 << 20)), "short": cut_short}
+    engine = bare.engine("server", vllm.address)
+    long, short, after = engine.encode(["long", "short", "a"], add_special=False, parse_special=True)
+    assert (long.message, short.kind, after) == ("HTTP 200: the reply is longer than 1 MiB", "crash", [97])
+
+
+def test_https_to_a_plain_server_cannot_connect(vllm):
+    with pytest.raises(TokequivError, match=r"cannot connect \(.*SSL") as raised:
+        bare.engine("server", f"https://{vllm.address}/?key=sesame")
+    assert "sesame" not in str(raised.value)
 
 
 def test_crash_outlives_the_server(vllm):

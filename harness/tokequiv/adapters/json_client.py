@@ -1,27 +1,34 @@
 """JSON over one kept-alive HTTP connection, with credentials that never reach a message."""
 
 import contextlib
-import http.client
 import json
 import os
 import re
-import selectors
 import time
 from base64 import b64encode
 from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
 
+import urllib3
+from urllib3.exceptions import ConnectTimeoutError, HTTPError
+
 from tokequiv.adapters.base import EngineDiedError
 from tokequiv.errors import TokequivError
 
 API_KEY_VARIABLE = "TOKEQUIV_API_KEY"
-_CONNECTIONS: dict[str, type[http.client.HTTPConnection]] = {
-    "http": http.client.HTTPConnection,
-    "https": http.client.HTTPSConnection,
+_POOLS: dict[str, type[urllib3.HTTPConnectionPool]] = {
+    "http": urllib3.HTTPConnectionPool,
+    "https": urllib3.HTTPSConnectionPool,
 }
+"""A pool speaks to its one host, and reads no proxy variable."""
 _CONNECT_SECONDS = 10
+"""This is below the time that an engine may stay silent while it loads, so the message names the cause."""
+_MAX_REPLY_BYTES = 1 << 28
+"""The ids of the longest input take far less, so only a reply without an end reaches this."""
 _BUSY = (429, 502, 503, 504)
+"""With these a server or its gateway says that the same request may succeed later."""
 _PAUSES_WHILE_BUSY = (0.2, 0.8, 2)
+"""These seconds outlast a rate limit's short window, and stay well below an input's timeout."""
 
 
 class RefusedError(Exception):
@@ -30,6 +37,10 @@ class RefusedError(Exception):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(f"HTTP {status}: {message}")
         self.status = status
+
+
+class _UnreachableError(TokequivError):
+    """No connection could be made, so the request itself did the server no harm."""
 
 
 def without_credentials(url: str) -> str:
@@ -44,14 +55,14 @@ class JsonClient:
         self.url = without_credentials(url)
         try:
             parts = urlsplit(url if "://" in url else f"http://{url}")
-            if not parts.hostname or not url.isascii() or re.search(r"\s", url):
+            if not parts.hostname or re.search(r"[^!-~]", url):
                 raise ValueError
-            kind = _CONNECTIONS[parts.scheme]
-            self._connection = kind(parts.hostname, parts.port or kind.default_port, timeout=_CONNECT_SECONDS)
-        except (KeyError, ValueError, http.client.InvalidURL):
+            self._pool = _POOLS[parts.scheme](parts.hostname, parts.port or None, retries=False)
+        except (KeyError, ValueError):
             raise TokequivError(
                 f"{self.url}: this is not an http or https URL. Write it as server:http://localhost:8080."
             ) from None
+        self._has_answered = False
         # People know their server by its OpenAI base URL, but the tokenizer's routes are above /v1.
         self._root = parts.path.rstrip("/").removesuffix("/v1")
         self._query = f"?{parts.query}" if parts.query else ""
@@ -98,41 +109,48 @@ class JsonClient:
         return " ".join(text.split())[:300]
 
     def _exchange(self, route: str, data: bytes | None) -> tuple[int, bytes]:
-        self._connect()
         with contextlib.suppress(EngineDiedError):
             return self._send(route, data)
         try:  # the server may have closed an idle connection just as the request left
-            self._connect()
-        except TokequivError:
+            return self._send(route, data)
+        except _UnreachableError:
             raise EngineDiedError("the server went down without an answer") from None
-        return self._send(route, data)
-
-    def _connect(self) -> None:
-        connection = self._connection
-        if connection.sock:
-            with selectors.DefaultSelector() as selector:
-                selector.register(connection.sock, selectors.EVENT_READ)
-                if not selector.select(0):  # an idle socket is readable only once it is closed
-                    return
-            connection.close()
-        try:
-            connection.connect()
-        except OSError as error:
-            connection.close()
-            raise TokequivError(
-                f"{self.url}: cannot connect ({error.strerror or error}). Start the server, or check the URL."
-            ) from None
-        connection.sock.settimeout(None)  # what counts as a hang is the caller's to say
 
     def _send(self, route: str, data: bytes | None) -> tuple[int, bytes]:
+        # What counts as a hang is the caller's to say, and urllib3's limit on connecting covers sending too.
+        timeout = urllib3.Timeout(connect=None if self._has_answered else _CONNECT_SECONDS, read=None)
         try:
-            method = "GET" if data is None else "POST"
-            self._connection.request(method, self._root + route + self._query, data, self._headers)
-            response = self._connection.getresponse()
-            return response.status, response.read()
-        except (OSError, http.client.HTTPException):
-            self._connection.close()
-            raise EngineDiedError("the server closed the connection without an answer") from None
+            response = self._pool.urlopen(
+                "GET" if data is None else "POST",
+                self._root + route + self._query,
+                data,
+                self._headers,
+                redirect=False,
+                timeout=timeout,
+                preload_content=False,
+                decode_content=False,
+            )
+            reply = _body_of(response)
+        except HTTPError as error:
+            if self._has_answered and not isinstance(error, ConnectTimeoutError):
+                raise EngineDiedError("the server closed the connection without an answer") from None
+            cause = error.__cause__ or error.args[-1]  # urllib3's own text may hold the URL's query
+            raise _UnreachableError(
+                f"{self.url}: cannot connect ({self.quoted(getattr(cause, 'strerror', None) or cause)}). "
+                "Start the server, or check the URL."
+            ) from None
+        self._has_answered = True
+        return response.status, reply
 
     def close(self) -> None:
-        self._connection.close()
+        self._pool.close()
+
+
+def _body_of(response: urllib3.BaseHTTPResponse) -> bytes:
+    body = bytearray()
+    for block in response.stream(decode_content=False):
+        body += block
+        if len(body) > _MAX_REPLY_BYTES:
+            response.close()
+            raise RefusedError(response.status, f"the reply is longer than {_MAX_REPLY_BYTES >> 20} MiB")
+    return bytes(body)
