@@ -6,8 +6,11 @@ import os
 import signal
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stderr, redirect_stdout
 from importlib import import_module
+from pathlib import Path
+from typing import Any, TextIO
 
 from tokequiv import __version__
 from tokequiv.errors import TokequivError
@@ -24,25 +27,52 @@ COMMANDS = {
 _INCOMPLETE = 2
 
 
+class _OutlivingItsReader:
+    """A stream that discards its output once nobody reads it, so that `| head` does not end the work."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        self._attempt(self._stream.write, text)
+        return len(text)
+
+    def flush(self) -> None:
+        self._attempt(self._stream.flush)
+
+    def _attempt(self, action: Callable[..., object], *arguments: str) -> None:
+        try:
+            action(*arguments)
+        except BrokenPipeError:  # the descriptor is replaced, since Python flushes once more on its way out
+            with Path(os.devnull).open("wb") as nowhere:
+                os.dup2(nowhere.fileno(), self._stream.fileno())
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    output, errors = (_OutlivingItsReader(each) if each else None for each in (sys.stdout, sys.stderr))
+    with redirect_stdout(output), redirect_stderr(errors):
+        return _status_of(sys.argv[1:] if argv is None else argv)
+
+
+def _status_of(argv: Sequence[str]) -> int:
     on_sigterm = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        status = _run(sys.argv[1:] if argv is None else argv)
-        sys.stdout.flush()
-        return status
+        return _run(argv)
     except TokequivError as error:
         print_error(str(error))
     except KeyboardInterrupt:
         print_error("interrupted")
-    except BrokenPipeError:  # as after `| head`; Python would try to flush once more on its way out
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except Exception:  # Python's own status would be 1, which says that the tokenizers differ
         print_error(f"this is a fault of its own; please report it:\n{traceback.format_exc()}")
     finally:
         signal.signal(signal.SIGTERM, on_sigterm)
+        print(end="", flush=True)
     return _INCOMPLETE
 
 
