@@ -11,7 +11,8 @@ import threading
 import time
 from typing import Any
 
-from tokequiv.adapters.base import EngineDiedError
+from tokequiv.adapters import memory
+from tokequiv.adapters.base import EngineDiedError, Failure
 from tokequiv.adapters.family import cpu_seconds, kill_session
 from tokequiv.adapters.program import last_words_of
 
@@ -49,7 +50,22 @@ class WorkerProcess:
         """Raises what the engine raised, EngineDiedError or EngineHungError.
 
         A worker that still uses the CPU at the timeout is given up to `while_busy` seconds in all.
+        A failure that a memory cap caused is no answer of the engine's, and raises OutOfMemoryError.
         """
+        memory.check_room()
+        try:
+            reply = self._exchange(timeout, request, while_busy)
+        except Exception as error:
+            if memory.blames_the_cap(f"{type(error).__name__}: {error}"):
+                raise memory.out_of_memory() from None
+            raise
+        if memory.is_capped() and isinstance(reply, list):
+            failures = (each for each in reply if isinstance(each, Failure))
+            if any(memory.blames_the_cap(each.message) for each in failures):
+                raise memory.out_of_memory()
+        return reply
+
+    def _exchange(self, timeout: float, request: object, while_busy: float) -> Any:
         requests, replies = self._process.stdin, self._process.stdout
         assert requests and replies
         answered = threading.Event()

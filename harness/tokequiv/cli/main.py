@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from tokequiv import __version__
+from tokequiv.adapters import memory
 from tokequiv.errors import TokequivError
 from tokequiv.requirements import check_dependencies
 
@@ -64,12 +65,17 @@ def _status_of(argv: Sequence[str]) -> int:
     on_sigterm = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return _run(argv)
+    except (MemoryError, memory.OutOfMemoryError):
+        _print_out_of_memory()
     except TokequivError as error:
         print_error(str(error))
     except KeyboardInterrupt:
         print_error("interrupted")
-    except Exception:  # Python's own status would be 1, which says that the tokenizers differ
-        print_error(f"this is a fault of its own; please report it:\n{traceback.format_exc()}")
+    except Exception as error:  # Python's own status would be 1, which says that the tokenizers differ
+        if memory.blames_the_cap(repr(error)):
+            _print_out_of_memory()
+        else:
+            print_error(f"this is a fault of its own; please report it:\n{traceback.format_exc()}")
     finally:
         signal.signal(signal.SIGTERM, on_sigterm)
         print(end="", flush=True)
@@ -84,12 +90,19 @@ def _run(argv: Sequence[str]) -> int:
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         if name in argv[:1]:  # the others' imports would only slow the start
             check_dependencies()
+            memory.reserve_less()
+            memory.check_room()
             module = import_module(f"tokequiv.cli.{name}")
             module.configure(command)
     if argv[:1] and argv[0] in COMMANDS:
         return int(module.run(commands.choices[argv[0]].parse_intermixed_args(argv[1:])))
     parser.parse_args(argv)
     return _INCOMPLETE
+
+
+def _print_out_of_memory() -> None:
+    """It does without `print_error`, whose imports may not fit."""
+    print(f"tokequiv: {memory.out_of_memory()}", file=sys.stderr)
 
 
 def print_error(message: str) -> None:
