@@ -18,9 +18,16 @@ def test_hazards(check):
     check.encodes_alike(texts, add_special=EITHER, parse_special=EITHER)
 
 
+def test_one_input_at_a_time(check):
+    """An engine may take another path for a request that is no batch."""
+    for entry in shipped("hazards")[::40] + shipped("prose")[::40]:
+        check.encodes_alike([entry.text], add_special=EITHER)
+        check.decodes_alike(check.ids_of([entry.text]), skip_special=EITHER)
+
+
 def test_ordinary_texts(check):
     """Prose in many languages, and the user's own. A finding's impact is measured on these."""
-    check.ordinary_texts_alike(chain(shipped("prose"), *map(user_corpus, check.audit.options.corpus)))
+    check.ordinary_texts_alike(chain(shipped("prose"), *map(user_corpus, check.options.corpus)))
 
 
 def test_code_and_chat_markup(check):

@@ -1,16 +1,18 @@
 """A served model sees the same on both sides, stops at the same tokens, and its text streams whole."""
 
-from tokequiv.audit.serving_checks import chats_alike, pairs_alike, stop_alike, streams_join_up
+from tokequiv.audit.serving_checks import chats_alike, streams_join_up
 from tokequiv.inputs import serving
+from tokequiv.ops.pair import EncodePair
+from tokequiv.ops.stop import ROLES, Stop
 
 
 def test_stop_tokens(check):
     """The same BOS and EOS, a stop wherever the reference stops, and no file that contradicts another."""
-    stop_alike(check)
+    check.ask([Stop()], ROLES)
 
 
 def test_chat(check, plan):
-    """The same ids for each conversation, or a refusal on both sides."""
+    """The same ids for each conversation, and no refusal on one side only."""
     chats_alike(check, serving.chats(plan))
 
 
@@ -23,4 +25,4 @@ def test_streaming(check, plan):
 
 def test_pairs(check):
     """The same special tokens and type ids around two texts."""
-    pairs_alike(check, serving.pairs())
+    check.ask([EncodePair()], serving.pairs())

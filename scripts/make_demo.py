@@ -10,7 +10,7 @@ from pathlib import Path
 
 import sentencepiece
 
-from tokequiv.formats.edges import template
+from tokequiv.formats.affixes import template
 from tokequiv.formats.files import replacing
 from tokequiv.formats.sentencepiece_model import read_sentencepiece
 from tokequiv.formats.write_gguf import write_gguf

@@ -4,7 +4,7 @@ from dataclasses import fields, is_dataclass, replace
 from functools import cache
 
 import real
-from tokequiv.explain.finding import Finding, Impact
+from tokequiv.report.finding import Finding, Impact
 from tokequiv.report.model import Check, Report, Share, SourceReport, StaleEntry
 
 HOSTILE = (

@@ -4,9 +4,9 @@ import contextlib
 import re
 
 from hypothesis import strategies as st
+from tokequiv.explain.accepted import accepted_cause, stored_witness
 
 from tokequiv.errors import TokequivError
-from tokequiv.explain.accepted import accepted_cause, stored_witness
 from tokequiv.formats.accept_file import parse_entries
 from tokequiv.formats.survey_file import parse_models
 from tokequiv.survey.job import Job

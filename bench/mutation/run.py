@@ -18,7 +18,7 @@ from bench.mutation.port import Port
 from bench.mutation.quirks import QUIRKS
 from tokequiv.audit.options import AuditOptions
 from tokequiv.audit.run import run_audit
-from tokequiv.explain.finding import Finding
+from tokequiv.report.finding import Finding
 
 MODES = ("files", "cmd")
 _AT_ONCE = 12

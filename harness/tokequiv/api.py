@@ -6,22 +6,25 @@ from functools import cached_property
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from tokequiv.adapters.base import Adapter, EngineSettings, Failure, Source
+from tokequiv.adapters.base import Adapter, EngineSettings, Source
 from tokequiv.adapters.sources import resolve
 from tokequiv.adapters.table import describe, open_engine
 from tokequiv.compare.id_map import IdMap, infer_id_map
-from tokequiv.compare.question import Question, decoding, encoding
 from tokequiv.compare.specials import Specials
 from tokequiv.formats.description import Description
+from tokequiv.ops.answers import Failure
+from tokequiv.ops.decode import Decode
+from tokequiv.ops.encode import Encode
+from tokequiv.ops.operation import Op
 from tokequiv.report.escape import visible
 
 __all__ = ["Adapter", "assert_agree", "load"]
 
 _Location = str | os.PathLike[str]
 _ENCODINGS = [
-    encoding(add_special=add, parse_special=parse) for add in (False, True) for parse in (True, False)
+    Encode(add_special=add, parse_special=parse) for add in (False, True) for parse in (True, False)
 ]
-_DECODINGS = [decoding(skip_special=skip) for skip in (False, True)]
+_DECODINGS = [Decode(skip_special=skip) for skip in (False, True)]
 
 
 class _Loaded:
@@ -38,12 +41,10 @@ class _Loaded:
     def encode(self, texts: Sequence[str], *, add_special: bool, parse_special: bool) -> list[list[int]]:
         if isinstance(texts, str):
             raise TypeError("encode takes a batch of texts. Write encode([text], ...).")
-        return self._checked(
-            self._engine.encode(list(texts), add_special=add_special, parse_special=parse_special)
-        )
+        return self._checked(self._engine.answer(Encode(add_special, parse_special), list(texts)))
 
     def decode(self, ids: Sequence[Sequence[int]], *, skip_special: bool) -> list[str]:
-        return self._checked(self._engine.decode([list(each) for each in ids], skip_special=skip_special))
+        return self._checked(self._engine.answer(Decode(skip_special), [tuple(each) for each in ids]))
 
     def _checked(self, answers: list[Any]) -> list[Any]:
         for answer in answers:
@@ -58,7 +59,11 @@ class _Loaded:
     def id_map_onto(self, reference: "_Loaded") -> IdMap | None:
         if reference not in self._id_maps:  # once, and not for each of Hypothesis's examples
             ours, theirs = reference.description, self.description
-            self._id_maps[reference] = infer_id_map(ours, theirs) if ours and theirs else None
+            self._id_maps[reference] = (
+                infer_id_map(ours, theirs, reference._engine.traits, self._engine.traits)
+                if ours and theirs
+                else None
+            )
         return self._id_maps[reference]
 
     def __repr__(self) -> str:
@@ -84,23 +89,22 @@ def assert_agree(a: Adapter | _Location, b: Adapter | _Location, text_or_ids: st
     a = _Loaded(a) if isinstance(a, str | os.PathLike) else a
     b = _Loaded(b, a) if isinstance(b, str | os.PathLike) else b
     item = text_or_ids if isinstance(text_or_ids, str) else list(text_or_ids)
-    questions = _ENCODINGS if isinstance(item, str) else _DECODINGS
+    ops = _ENCODINGS if isinstance(item, str) else _DECODINGS
     id_map = _id_map(a, b)
-    expected, actual = _answers(a, questions, item, None), _answers(b, questions, item, id_map)
-    if min(len(expected), len(actual)) < len(questions) and _specials(a, b, id_map).absent_from(item):
+    expected, actual = _answers(a, ops, item, None), _answers(b, ops, item, id_map)
+    if min(len(expected), len(actual)) < len(ops) and _specials(a, b, id_map).absent_from(item):
         expected, actual = _with_moot_options(expected), _with_moot_options(actual)
-    shared = [question for question in questions if question in expected and question in actual]
+    shared = [op for op in ops if op in expected and op in actual]
     if not shared:
         raise AssertionError(
-            f"nothing was compared: {a!r} and {b!r} share no options with which to {questions[0].op} "
+            f"nothing was compared: {a!r} and {b!r} share no options with which to {ops[0].name} "
             f"{_shown(item)}. If it holds a special token, leave that out."
         )
-    for question in shared:
-        if expected[question] != actual[question]:
+    for op in shared:
+        if expected[op] != actual[op]:
             raise AssertionError(
-                f"{question.op} differs on {_shown(item)} with {question.options}\n"
-                f"  {a!r}: {_shown(expected[question])}\n  {b!r}: {_shown(actual[question])}"
-                + _about_ids(a, b, id_map)
+                f"{op.name} differs on {_shown(item)} with {op.options}\n"
+                f"  {a!r}: {_shown(expected[op])}\n  {b!r}: {_shown(actual[op])}" + _about_ids(a, b, id_map)
             )
 
 
@@ -119,19 +123,17 @@ def _about_ids(a: Adapter, b: Adapter, id_map: IdMap | None) -> str:
     return ""
 
 
-def _answers(
-    side: Adapter, questions: Sequence[Question], item: str | list[int], id_map: IdMap | None
-) -> dict[Question, Any]:
-    """To each question that the side can answer."""
+def _answers(side: Adapter, ops: Sequence[Op], item: str | list[int], id_map: IdMap | None) -> dict[Op, Any]:
+    """To each op that the side can answer."""
     own, back = (id_map.to_candidate, id_map.to_reference) if id_map else ({}, {})
     asked = item if isinstance(item, str) else [own.get(index, index) for index in item]
     answers = {}
-    for question in questions:
+    for op in ops:
         try:
-            (answer,) = getattr(side, question.op)([asked], **question.options)
+            (answer,) = getattr(side, op.name)([asked], **op.options)
         except NotImplementedError:
             continue
-        answers[question] = answer if isinstance(answer, str) else [back.get(i, i) for i in map(int, answer)]
+        answers[op] = answer if isinstance(answer, str) else [back.get(i, i) for i in map(int, answer)]
     return answers
 
 
@@ -145,10 +147,9 @@ def _specials(a: Adapter, b: Adapter, id_map: IdMap | None) -> Specials:
     return Specials([each for each in (ours, theirs) if each], ids)
 
 
-def _with_moot_options(answers: dict[Question, Any]) -> dict[Question, Any]:
+def _with_moot_options(answers: dict[Op, Any]) -> dict[Op, Any]:
     """Without a special token in the input, an answer holds for both ways to treat one."""
-    moot = {"encode": "parse_special", "decode": "skip_special"}
-    return {question.flipped(moot[question.op]): answer for question, answer in answers.items()} | answers
+    return {op.flipped(op.moot_option): answer for op, answer in answers.items() if op.moot_option} | answers
 
 
 def _shown(value: object) -> str:

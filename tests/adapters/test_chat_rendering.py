@@ -7,11 +7,12 @@ import pytest
 
 import real
 from bench.plain import Plain
-from tokequiv.adapters.base import EngineSettings, Failure, Source
+from tokequiv.adapters.base import EngineSettings, Source
 from tokequiv.adapters.chat_template import CLOCK, ChatRenderer
 from tokequiv.adapters.hf import HfEngine
 from tokequiv.errors import TokequivError
 from tokequiv.inputs.conversations import basic_conversations
+from tokequiv.ops.answers import Failure
 
 HI = {"messages": [{"role": "user", "content": "Hi"}], "tools": None, "add_generation_prompt": True}
 

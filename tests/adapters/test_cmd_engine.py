@@ -12,11 +12,12 @@ from hypothesis import strategies as st
 import real
 from source_files import write_byte_tokenizer
 from tokequiv.adapters import protocol
-from tokequiv.adapters.base import EngineDiedError, EngineSettings, Failure
+from tokequiv.adapters.base import EngineDiedError, EngineSettings
 from tokequiv.adapters.sources import resolve
 from tokequiv.adapters.table import open_engine
 from tokequiv.errors import TokequivError
 from tokequiv.formats.description import Serving
+from tokequiv.ops.answers import Failure
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 PLAIN = {"add_special": False, "parse_special": True}

@@ -1,9 +1,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
-
 from tokequiv.compare.question import Outcome, encoding
-from tokequiv.compare.shrink import shrink_all, shrink_sequence
 from tokequiv.explain.trigger import Trigger, code_point_ranges
+
+from tokequiv.compare.shrink import shrink_all, shrink_sequence
 
 
 def shrunk(texts, differs):

@@ -4,11 +4,11 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
+from tokequiv.compare.question import Outcome, decoding
+from tokequiv.compare.tolerance import is_tie, tolerated_by
 
 import real
 from tokequiv.compare.id_map import infer_id_map
-from tokequiv.compare.question import Outcome, decoding
-from tokequiv.compare.tolerance import is_tie, tolerated_by
 from tokequiv.formats.tokenizer_json import read_tokenizer_json
 
 

@@ -10,8 +10,8 @@ from markdown_it import MarkdownIt
 
 from sample_reports import HOSTILE, finding, hostile_report, t5_report
 from tokequiv.errors import TokequivError
-from tokequiv.explain.finding import Finding
 from tokequiv.report.escape import one_line
+from tokequiv.report.finding import Finding
 from tokequiv.report.json_report import from_json, to_json
 from tokequiv.report.junit import render_junit
 from tokequiv.report.markdown import prose, render_markdown

@@ -7,6 +7,7 @@ import sys
 from contextlib import closing
 
 import pytest
+from tokequiv.compare.question import input_of, question_for
 
 import real
 from sample_reports import HOSTILE, finding
@@ -14,7 +15,6 @@ from tokequiv.adapters.base import EngineSettings, Source
 from tokequiv.adapters.js_package import find_bundle
 from tokequiv.adapters.reproductions import reproduction_for
 from tokequiv.adapters.table import open_engine
-from tokequiv.compare.question import input_of, question_for
 from tokequiv.report.model import Report, SourceReport
 from tokequiv.report.reproduction import snippets
 

@@ -1,11 +1,12 @@
 """The adapter interface, and the base class that gives built-in engines its optional parts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 from tokequiv.formats.description import Description, Serving
+from tokequiv.ops.operation import Op
 
 if TYPE_CHECKING:
     from tokequiv.formats.vectors import Vectors
@@ -18,14 +19,6 @@ class Adapter(Protocol):
     def encode(self, texts: Sequence[str], *, add_special: bool, parse_special: bool) -> list[list[int]]: ...
 
     def decode(self, ids: Sequence[Sequence[int]], *, skip_special: bool) -> list[str]: ...
-
-
-@dataclass(frozen=True)
-class Failure:
-    """Stands in the place of one input's answer."""
-
-    kind: Literal["error", "crash", "hang"]
-    message: str
 
 
 class EngineDiedError(Exception):
@@ -58,6 +51,8 @@ class Source:
     """Where tokenizer_config.json and the other side files would be."""
     named: bool = True
     """False when it was discovered, so that a missing engine is only not checked."""
+    whole: str | None = None
+    """Where it was given as a folder or a Hub id, that location: what is not in it was lost."""
     notes: tuple[str, ...] = ()
     release: Release | None = None
     """For `engine@VERSION`; without one, the installed library runs."""
@@ -72,15 +67,12 @@ class EngineSettings:
     """For a candidate: the source to borrow unstored stages from, and the file for `{model}`."""
 
 
-Conversation = Mapping[str, Any]
-"""{"messages": [...], "tools": [...] or None, "add_generation_prompt": bool, "template": name or None}"""
-
 StreamInput = tuple[Sequence[int], Sequence[int]]
 """The prompt's ids, then the generated ids, which are fed one at a time."""
 
 
 class Engine:
-    """A built-in adapter. Every method takes a batch and answers each input, in order.
+    """A built-in adapter. It has a method for each operation that it answers, which takes a batch.
 
     An answer may be a `Failure`; an exception that escapes is traced to its input by the worker.
     NotImplementedError(why) means that the operation or option is not checked.
@@ -114,11 +106,12 @@ class Engine:
         """Whether it is handed the reference's file, and so can be handed another spelling of it."""
         return False
 
-    def encode(self, texts: Sequence[str], *, add_special: bool, parse_special: bool) -> list[Any]:
-        raise NotImplementedError("it does not encode")
-
-    def decode(self, ids: Sequence[Sequence[int]], *, skip_special: bool) -> list[Any]:
-        raise NotImplementedError("it does not decode")
+    def answer(self, op: Op, inputs: Sequence[Any]) -> list[Any]:
+        """Calls the method that has the operation's name, with its options as keywords."""
+        if not hasattr(self, op.name):
+            raise NotImplementedError(f"it has no means to answer `{op.name}`")
+        answers: list[Any] = getattr(self, op.name)(inputs, **op.options)
+        return answers
 
     def serving(self) -> Serving:
         """The special and stop ids that the engine goes by."""
@@ -126,18 +119,6 @@ class Engine:
         if description is None:
             raise NotImplementedError("it does not tell its special tokens")
         return description.serving
-
-    def chat(self, conversations: Sequence[Conversation]) -> list[Any]:
-        """The ids that the model would see for each conversation; a Failure where it is refused."""
-        raise NotImplementedError("it has no chat templates")
-
-    def stream(self, inputs: Sequence[StreamInput], *, skip_special: bool) -> list[Any]:
-        """For each input, the chunks of text that the incremental decoder gives for the generated ids."""
-        raise NotImplementedError("it has no incremental decoder")
-
-    def pair(self, pairs: Sequence[tuple[str, str]]) -> list[Any]:
-        """For each pair of texts, {"ids": [...], "type_ids": [...] or None}, with specials added."""
-        raise NotImplementedError("it does not encode pairs")
 
     def close(self) -> None:
         """Release processes and handles."""

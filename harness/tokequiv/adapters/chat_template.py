@@ -10,9 +10,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from tokequiv.adapters.base import Conversation, Failure
 from tokequiv.errors import TokequivError
 from tokequiv.formats.side_files import TOKENIZER_CONFIG, content_of, read_side_file
+from tokequiv.ops.answers import Failure
+from tokequiv.ops.conversation_features import Conversation
 
 CLOCK = datetime(2025, 3, 4, 12, 0, 0)
 """The local time that `strftime_now` tells. Every engine with a renderer of its own must be set to it."""

@@ -5,12 +5,13 @@ import shlex
 from collections.abc import Sequence
 from typing import Any
 
-from tokequiv.adapters.base import Conversation, Engine, EngineDiedError, EngineSettings, Source, StreamInput
+from tokequiv.adapters.base import Engine, EngineDiedError, EngineSettings, Source
 from tokequiv.adapters.program import Program
 from tokequiv.adapters.protocol import PROTOCOL, read_hello, read_results, read_stop
 from tokequiv.adapters.tokenizer_loading import advice_on_format
 from tokequiv.errors import TokequivError
 from tokequiv.formats.description import Serving
+from tokequiv.ops.operation import Op
 
 MODEL = "{model}"
 
@@ -34,28 +35,12 @@ class ProtocolEngine(Engine):
         what = "ended before it answered" if isinstance(error, EngineDiedError) else "declined"
         return f"the program {what} `hello`. It must reply to each line until its input ends.\n{error}"
 
-    def batch(self, op: str, key: str, inputs: Sequence[Any], **fields: Any) -> list[Any]:
-        request = {"op": op, key: list(inputs), **fields}
+    def answer(self, op: Op, inputs: Sequence[Any], **fields: Any) -> list[Any]:
+        request = {"op": op.name, op.request_key: list(map(op.in_request, inputs)), **op.options, **fields}
         return self._program.ask(request, lambda reply: read_results(reply, op, len(inputs)))
-
-    def encode(self, texts: Sequence[str], *, add_special: bool, parse_special: bool) -> list[Any]:
-        return self.batch("encode", "texts", texts, add_special=add_special, parse_special=parse_special)
-
-    def decode(self, ids: Sequence[Sequence[int]], *, skip_special: bool) -> list[Any]:
-        return self.batch("decode", "ids", [list(each) for each in ids], skip_special=skip_special)
 
     def serving(self) -> Serving:
         return self._program.ask({"op": "stop"}, read_stop)
-
-    def chat(self, conversations: Sequence[Conversation]) -> list[Any]:
-        return self.batch("chat", "conversations", [dict(each) for each in conversations])
-
-    def stream(self, inputs: Sequence[StreamInput], *, skip_special: bool) -> list[Any]:
-        streams = [{"prompt": list(prompt), "ids": list(ids)} for prompt, ids in inputs]
-        return self.batch("stream", "streams", streams, skip_special=skip_special)
-
-    def pair(self, pairs: Sequence[tuple[str, str]]) -> list[Any]:
-        return self.batch("pair", "pairs", pairs)
 
     def close(self) -> None:
         self._program.close()

@@ -9,8 +9,8 @@ from tokequiv.adapters.sources import resolve
 from tokequiv.adapters.table import describe, entry_of
 from tokequiv.errors import TokequivError
 from tokequiv.formats.added_tokens import with_side_tokens
+from tokequiv.formats.affixes import edge_ids, template
 from tokequiv.formats.description import STAGE_FIELDS, Description
-from tokequiv.formats.edges import edge_ids, template
 from tokequiv.formats.files import sibling
 from tokequiv.formats.gguf_pre import PRE_TOKENIZERS
 from tokequiv.formats.side_files import listed_tokens, read_renumbered_serving

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
-from tokequiv.adapters.base import Conversation, Engine, EngineSettings, Failure, Source, StreamInput
+from tokequiv.adapters.base import Engine, EngineSettings, Source, StreamInput
 from tokequiv.adapters.chat_template import ChatRenderer, configured_tokens
 from tokequiv.adapters.drivers.hf import Tokenizer, line_of
 from tokequiv.adapters.library import open_library
@@ -18,6 +18,8 @@ from tokequiv.formats.files import read_text
 from tokequiv.formats.format_2 import is_format_2
 from tokequiv.formats.side_files import ROLES, read_serving
 from tokequiv.formats.tokenizer_json import read_tokenizer_json, to_tokenizer_json
+from tokequiv.ops.answers import Failure
+from tokequiv.ops.conversation_features import Conversation
 
 RUN_AS_FORMAT_1 = (
     "The file is in format 2.0, which the installed tokenizers cannot read, so it ran as tokequiv translates "

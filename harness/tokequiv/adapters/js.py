@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tokequiv.adapters.base import Conversation, EngineSettings, Source
+from tokequiv.adapters.base import EngineSettings, Source
 from tokequiv.adapters.cmd import ProtocolEngine
 from tokequiv.adapters.hf import HfEngine
 from tokequiv.adapters.js_package import find_bundle
@@ -17,6 +17,9 @@ from tokequiv.errors import EngineMissingError, TokequivError
 from tokequiv.formats.description import Description
 from tokequiv.formats.files import read_json, read_text, sibling
 from tokequiv.formats.format_2 import is_format_2
+from tokequiv.ops.chat import Chat
+from tokequiv.ops.encode import Encode
+from tokequiv.ops.operation import Op
 
 _RUNNER = Path(__file__).with_name("js_runner.mjs")
 _IN_FORMAT_2: dict[str, Any] = {
@@ -68,7 +71,7 @@ class JsEngine(ProtocolEngine):
         except TokequivError:
             return False
         with closing(self):
-            return self.encode(["a"], add_special=True, parse_special=True) == [[2, 0, 1]]
+            return self.answer(Encode(add_special=True), ["a"]) == [[2, 0, 1]]
 
     def failed_start(self, error: Exception) -> str:
         return f"transformers.js does not load it. Check the file, or try another --js-package.\n{error}"
@@ -77,11 +80,12 @@ class JsEngine(ProtocolEngine):
     def describe(cls, source: Source, settings: EngineSettings) -> Description:
         return HfEngine.describe(source, settings)
 
-    def chat(self, conversations: Sequence[Conversation]) -> list[Any]:
-        from tokequiv.adapters.chat_template import CLOCK
+    def answer(self, op: Op, inputs: Sequence[Any], **fields: Any) -> list[Any]:
+        if isinstance(op, Chat):
+            from tokequiv.adapters.chat_template import CLOCK
 
-        plain = [dict(each) for each in conversations]
-        return self.batch("chat", "conversations", plain, templates=self._templates, clock=CLOCK.isoformat())
+            fields = {"templates": self._templates, "clock": CLOCK.isoformat()}
+        return super().answer(op, inputs, **fields)
 
     @cached_property
     def _templates(self) -> Mapping[str, str] | None:

@@ -1,16 +1,16 @@
 """What a program may reply in the line protocol. Anything else is a `MalformedReplyError`."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from tokequiv.adapters.base import Failure
 from tokequiv.formats.description import Serving
+from tokequiv.ops.answers import Failure, are_ids, are_texts
+from tokequiv.ops.operation import Op
 
 PROTOCOL = 1
 MAX_REPLY_BYTES = 1 << 28
-_MAX_ID = 1 << 63
 
 Reply = Mapping[str, Any]
 
@@ -47,7 +47,7 @@ def read_hello(reply: Reply) -> Hello:
         raise MalformedReplyError(f"is of a newer protocol than {PROTOCOL} (upgrade tokequiv)")
     if protocol != PROTOCOL:
         raise MalformedReplyError(f'lacks "protocol": {PROTOCOL}')
-    if not _are_texts(traits):
+    if not are_texts(traits):
         raise MalformedReplyError('has "traits" that are not a list of strings')
     name, version = (_message(reply.get(key) or "") for key in ("name", "version"))
     return Hello(name, version, frozenset(map(_message, traits)))
@@ -58,68 +58,40 @@ def read_stop(reply: Reply) -> Serving:
     stop = reply.get("stop")
     if not reply.keys() & {"bos", "eos", "stop"}:
         raise MalformedReplyError('has none of "bos", "eos" and "stop"')
-    if not _are_ids([*roles.values()]) or not (stop is None or _are_ids(stop)):
+    if not are_ids([*roles.values()]) or not (stop is None or are_ids(stop)):
         raise MalformedReplyError('has a "bos" or "eos" that is no id, or a "stop" that is no list of ids')
     return Serving(roles, None if stop is None else frozenset(stop))
 
 
-def read_results(reply: Reply, op: str, count: int) -> list[Any]:
+def read_results(reply: Reply, op: Op, count: int) -> list[Any]:
     results = reply.get("results")
     if not isinstance(results, list):
         raise MalformedReplyError('has neither a list of "results" nor "unsupported"')
     if len(results) != count:
         raise MalformedReplyError(f"has {len(results)} results for {count} inputs")
-    is_valid, expected = _RESULTS[op]
     answers: list[Any] = []
     for index, result in enumerate(results):
-        if isinstance(result, dict) and result.get("error") is not None:
-            answers.append(Failure("error", _message(result["error"])))
-        elif is_valid(result):
-            answers.append(_answer(op, result))
-        else:
-            raise MalformedReplyError(
-                f'has a result ({index}) that is neither {expected} nor {{"error": ...}}'
+        try:
+            refused = isinstance(result, dict) and result.get("error") is not None
+            answers.append(
+                Failure("error", _message(result["error"])) if refused else answer_from(op, result)
             )
+        except ValueError:
+            raise MalformedReplyError(
+                f'has a result ({index}) that is neither {op.answer_form} nor {{"error": ...}}'
+            ) from None
     return answers
 
 
-def _answer(op: str, result: Any) -> Any:
-    if op == "pair":
-        return {"ids": result["ids"], "type_ids": result.get("type_ids")}
-    if op in ("decode", "stream"):
-        try:
-            (result if op == "decode" else "".join(result)).encode()
-        except UnicodeEncodeError:  # JSON can spell it, but it is no text: the tokenizer's fault
-            return Failure("error", f"its text holds half a surrogate pair: {result!a}")
-    return result
+def answer_from(op: Op, result: Any) -> Any:
+    """Raises ValueError where the result has not the form of an answer."""
+    try:
+        return op.read_answer(result)
+    except UnicodeEncodeError:  # JSON can spell it, but it is no text: the tokenizer's fault
+        return Failure("error", f"its text holds half a surrogate pair: {result!a}")
 
 
 def _message(value: Any) -> str:
     if isinstance(value, list | dict):
         raise MalformedReplyError("has a list or an object where a string belongs")
     return str(value).encode(errors="backslashreplace").decode()
-
-
-def _are_ids(value: Any) -> bool:
-    if not isinstance(value, list) or not {int}.issuperset(map(type, value)):
-        return False
-    return not value or (min(value) >= -_MAX_ID and max(value) < _MAX_ID)
-
-
-def _are_texts(value: Any) -> bool:
-    return isinstance(value, list) and {str}.issuperset(map(type, value))
-
-
-def _is_pair(value: Any) -> bool:
-    if not isinstance(value, dict) or not _are_ids(value.get("ids")):
-        return False
-    return value.get("type_ids") is None or _are_ids(value["type_ids"])
-
-
-_RESULTS: Mapping[str, tuple[Callable[[Any], bool], str]] = {
-    "encode": (_are_ids, "a list of integers"),
-    "chat": (_are_ids, "a list of integers"),
-    "decode": (lambda value: isinstance(value, str), "a string"),
-    "stream": (_are_texts, "a list of strings"),
-    "pair": (_is_pair, '{"ids": [...], "type_ids": [...]}'),
-}

@@ -11,11 +11,14 @@ from operator import index
 from pathlib import Path
 from typing import Any
 
-from tokequiv.adapters.base import Conversation, Engine, EngineSettings, Failure, Source, StreamInput
+from tokequiv.adapters.base import Engine, EngineSettings, Source
+from tokequiv.adapters.protocol import answer_from
 from tokequiv.adapters.table import ENGINES, ENTRY_POINT_GROUP
 from tokequiv.adapters.tokenizer_loading import advice_on_format
 from tokequiv.errors import EngineMissingError, TokequivError
 from tokequiv.formats.description import Serving
+from tokequiv.ops.answers import Failure
+from tokequiv.ops.operation import Op
 
 
 def _items(value: Any) -> Iterable[Any]:
@@ -26,23 +29,14 @@ def _items(value: Any) -> Iterable[Any]:
     return items
 
 
-def _ids(value: Any) -> list[int]:
-    return list(map(index, _items(value)))
-
-
-def _text(value: Any) -> str:
-    if not isinstance(value, str):
-        raise TypeError
-    return value.encode().decode()
-
-
-def _chunks(value: Any) -> list[str]:
-    return list(map(_text, _items(value)))
-
-
-def _pair(value: Any) -> dict[str, Any]:
-    ids, type_ids = value["ids"], value.get("type_ids")
-    return {"ids": _ids(ids), "type_ids": None if type_ids is None else _ids(type_ids)}
+def _as_json(value: Any) -> Any:
+    """An answer in the types that the protocol has, so that one check serves both. Raises TypeError."""
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, Mapping):
+        return {key: _as_json(value.get(key)) for key in ("ids", "type_ids")}
+    items = list(_items(value))
+    return items if items and isinstance(items[0], str) else list(map(index, items))
 
 
 def _serving(value: Any) -> Serving:
@@ -51,16 +45,6 @@ def _serving(value: Any) -> Serving:
     roles = {role: index(value[role]) for role in ("bos", "eos") if value.get(role) is not None}
     stop = value.get("stop")
     return Serving(roles, None if stop is None else frozenset(map(index, stop)))
-
-
-_SHAPES: dict[str, tuple[Callable[[Any], Any], str]] = {
-    "encode": (_ids, "a list of integers for each text"),
-    "decode": (_text, "a string for each list of ids"),
-    "chat": (_ids, "a list of integers for each conversation"),
-    "stream": (_chunks, "a list of strings for each input"),
-    "pair": (_pair, '{"ids": [...], "type_ids": [...] or None} for each pair'),
-    "serving": (_serving, '{"bos": id, "eos": id, "stop": [ids]}'),
-}
 
 
 def _accepts(function: Any, /, *arguments: object, **keywords: object) -> bool:
@@ -150,46 +134,33 @@ class PyEngine(Engine):
             raise NotImplementedError(f"it has no `{op}` method")
         return getattr(self._adapter, op)
 
-    def _wrong_shape(self, op: str, what: str) -> TokequivError:
-        return TokequivError(f"{self.source.spec}: `{op}` returned {what}. Return {_SHAPES[op][1]}.")
+    def _wrong_form(self, name: str, what: str, form: str) -> TokequivError:
+        return TokequivError(f"{self.source.spec}: `{name}` returned {what}. Return {form}.")
 
-    def _plain(self, op: str, answer: Any) -> Any:
-        try:
-            return answer if isinstance(answer, Failure) else _SHAPES[op][0](answer)
-        except UnicodeEncodeError:
-            return Failure("error", f"its text holds half a surrogate pair: {answer!a}")
-        except (TypeError, KeyError, AttributeError):
-            raise self._wrong_shape(op, f"{reprlib.repr(answer)} as an answer") from None
-
-    def _ask(self, op: str, inputs: Sequence[Any], **options: bool) -> list[Any]:
-        returned = self._method(op)(list(inputs), **options)
+    def answer(self, op: Op, inputs: Sequence[Any]) -> list[Any]:
+        returned = self._method(op.name)(list(map(op.in_call, inputs)), **op.options)
+        form = f"{op.answer_form} for each input"
         try:
             unread = iter(_items(returned))
         except TypeError:
-            raise self._wrong_shape(op, f"{reprlib.repr(returned)} in place of a list") from None
-        answers = [self._plain(op, answer) for answer in unread]
+            raise self._wrong_form(op.name, f"{reprlib.repr(returned)} in place of a list", form) from None
+        answers = []
+        for each in unread:
+            try:
+                answers.append(each if isinstance(each, Failure) else answer_from(op, _as_json(each)))
+            except (TypeError, ValueError):
+                raise self._wrong_form(op.name, f"{reprlib.repr(each)} as an answer", form) from None
         if len(answers) != len(inputs):
-            raise self._wrong_shape(op, f"{len(answers)} answers for {len(inputs)} inputs")
+            raise self._wrong_form(op.name, f"{len(answers)} answers for {len(inputs)} inputs", form)
         return answers
 
-    def encode(self, texts: Sequence[str], *, add_special: bool, parse_special: bool) -> list[Any]:
-        return self._ask("encode", texts, add_special=add_special, parse_special=parse_special)
-
-    def decode(self, ids: Sequence[Sequence[int]], *, skip_special: bool) -> list[Any]:
-        return self._ask("decode", [list(each) for each in ids], skip_special=skip_special)
-
-    def chat(self, conversations: Sequence[Conversation]) -> list[Any]:
-        return self._ask("chat", conversations)
-
-    def stream(self, inputs: Sequence[StreamInput], *, skip_special: bool) -> list[Any]:
-        return self._ask("stream", [tuple(map(list, both)) for both in inputs], skip_special=skip_special)
-
-    def pair(self, pairs: Sequence[tuple[str, str]]) -> list[Any]:
-        return self._ask("pair", pairs)
-
     def serving(self) -> Serving:
-        serving: Serving = self._plain("serving", self._method("serving")())
-        return serving
+        returned = self._method("serving")()
+        try:
+            return _serving(returned)
+        except (TypeError, AttributeError):
+            form = '{"bos": id, "eos": id, "stop": [ids]}'
+            raise self._wrong_form("serving", f"{reprlib.repr(returned)} as an answer", form) from None
 
     def close(self) -> None:
         if hasattr(self._adapter, "close"):

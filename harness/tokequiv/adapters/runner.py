@@ -2,36 +2,32 @@
 
 import contextlib
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from enum import Enum
+from dataclasses import replace
 from typing import Any
 
-from tokequiv.adapters.base import EngineDiedError, EngineSettings, Failure, Source
+from tokequiv.adapters.base import EngineDiedError, EngineSettings, Source
 from tokequiv.adapters.process import EngineHungError, WorkerProcess
 from tokequiv.errors import TokequivError
 from tokequiv.formats.description import Serving
+from tokequiv.ops.answers import AFTER_A_DEATH, Failure, is_fatal
+from tokequiv.ops.operation import Op
 
 _CHUNK_WEIGHT = 96_000
+"""About this many bytes go in one request: enough to hide its cost, and few enough to trace a crash in."""
 _WEIGHT_OF_A_CALL = 28  # an engine spends as long on a call as on this many bytes
 _LOAD_TIMEOUTS = 6
 """Loading may take this many times as long as one input, or more where --timeout is short."""
+_NO_MERE_SLOWNESS = 1 / 4
+"""A batch that timed out has hung if its inputs, one at a time, need less than this share of the timeout."""
 _LEAST_TO_LOAD = 60.0
 _MOST_TO_IDLE = 30.0
 """A program that neither answers nor works for so long is not loading, unless --timeout is longer still."""
 
 
-class NoAnswer(Enum):
-    NOT_RUN = "an earlier input of the batch killed the engine"
-    UNSUPPORTED = "the engine lacks the operation or option for this input"
-
-
 def weight(item: Any) -> int:
     return len(item) + _WEIGHT_OF_A_CALL
-
-
-def is_fatal(answer: object) -> bool:
-    return isinstance(answer, Failure) and answer.kind != "error"
 
 
 class Runner:
@@ -50,8 +46,14 @@ class Runner:
         self._thread = ThreadPoolExecutor(1, f"tokequiv-{source.id}")
         self._worker: WorkerProcess | None = None
         self._chunk_weight = _CHUNK_WEIGHT
+        self._supported: set[Op] = set()
         self._closed = False
         self.started = self.submit(self._start)
+
+    @property
+    def hasty_timeout(self) -> float:
+        """The timeout for small inputs once a hang is known, since shrinking it repeats it many times."""
+        return min(self.timeout, max(1.0, self.timeout / 10))
 
     def submit(self, work: Callable[..., Any], *arguments: Any) -> Future[Any]:
         return self._thread.submit(work, *arguments)
@@ -80,11 +82,8 @@ class Runner:
             raise
         self.loaded = True
         self.version, self.name, self.traits = hello["version"], hello["name"], frozenset(hello["traits"])
-        self._note(*hello["notes"])
+        self.notes = tuple(hello["notes"])
         return worker
-
-    def _note(self, *notes: str) -> None:
-        self.notes = tuple(dict.fromkeys((*self.notes, *notes)))
 
     def _stop(self) -> None:
         worker, self._worker = self._worker, None
@@ -111,31 +110,35 @@ class Runner:
         return serving
 
     def ask(
-        self,
-        op: str,
-        inputs: Sequence[Any],
-        options: Mapping[str, bool],
-        *,
-        singly: bool = False,
-        timeout: float | None = None,
+        self, op: Op, inputs: Sequence[Any], *, singly: bool = False, timeout: float | None = None
     ) -> list[Any]:
-        """An answer for each input. Those after a crash or hang are NOT_RUN, since a restart is dear."""
+        """An answer for each input. Those after a crash or hang are not run, since a restart is dear.
+
+        Raises NotImplementedError where the engine lacks the operation, or one of its options.
+        """
         timeout = timeout or self.timeout
         answers: list[Any] = []
         for chunk in self._chunks(inputs, singly):
-            reply = self._call(timeout, "answer", op, chunk, options)
+            reply = self._call(timeout, "answer", op, chunk, op in self._supported)
+            self._supported.add(op)
             if not isinstance(reply, Failure):
                 answers += reply
                 continue
-            traced = (
-                [reply] if len(chunk) == 1 else self.ask(op, chunk, options, singly=True, timeout=timeout)
-            )
+            traced = [reply] if len(chunk) == 1 else self._trace(op, chunk, reply, timeout)
             answers += traced
             if any(map(is_fatal, traced)):
-                return answers + [NoAnswer.NOT_RUN] * (len(inputs) - len(answers))
+                return answers + [AFTER_A_DEATH] * (len(inputs) - len(answers))
+        return answers
+
+    def _trace(self, op: Op, chunk: Sequence[Any], death: Failure, timeout: float) -> list[Any]:
+        """Sends the inputs of a batch that killed the engine again, one at a time."""
+        self._start()
+        began = time.monotonic()
+        answers = self.ask(op, chunk, singly=True, timeout=timeout)
+        if not any(map(is_fatal, answers)):
             self._chunk_weight //= 4
-            if reply.kind == "crash":
-                self._note(f"It crashed on a batch, but on none of its inputs alone: {reply.message}")
+            if death.kind == "crash" or time.monotonic() - began < timeout * _NO_MERE_SLOWNESS:
+                answers[0] = replace(death, batch=len(chunk))
         return answers
 
     def _chunks(self, inputs: Sequence[Any], singly: bool) -> Iterator[Sequence[Any]]:

@@ -5,11 +5,12 @@ from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any
 
-from tokequiv.adapters.base import Conversation, Engine, EngineDiedError, EngineSettings, Failure, Source
+from tokequiv.adapters.base import Engine, EngineDiedError, EngineSettings, Source
 from tokequiv.adapters.json_client import JsonClient, RefusedError
-from tokequiv.adapters.runner import NoAnswer
 from tokequiv.errors import TokequivError
 from tokequiv.formats.description import Serving
+from tokequiv.ops.answers import AFTER_A_DEATH, Failure, Unsupported
+from tokequiv.ops.conversation_features import Conversation
 
 
 class _Routes:
@@ -82,7 +83,7 @@ class _LlamaServer(_Routes):
 
     def chat(self, request: dict[str, Any]) -> Any:
         if request["messages"] and request["messages"][-1]["role"] == "assistant":
-            return NoAnswer.UNSUPPORTED  # by design it takes that for the start of its own answer
+            return Unsupported("it takes an assistant's last message for the start of its own answer")
         # Its completion routes tokenize the rendered prompt with these options.
         return self.tokenize(self.post("/apply-template", "prompt", request), add_special=True)
 
@@ -148,7 +149,11 @@ class ServerEngine(Engine):
             if error.status in (404, 405, 501):
                 raise NotImplementedError(f"the server lacks the route ({error})") from None
             too_long = error.status == 413 or "maximum context length" in str(error)
-            return NoAnswer.UNSUPPORTED if too_long else Failure("error", str(error))
+            return (
+                Unsupported("the server limits the length of an input")
+                if too_long
+                else Failure("error", str(error))
+            )
         except EngineDiedError as error:
             self._fatal = item, Failure("crash", str(error))
             return self._fatal[1]
@@ -156,7 +161,7 @@ class ServerEngine(Engine):
             if self._fatal is None:
                 raise
             # We cannot start it again. Its crash stays a finding, and nothing more is checked.
-            return self._fatal[1] if item == self._fatal[0] else NoAnswer.UNSUPPORTED
+            return self._fatal[1] if item == self._fatal[0] else AFTER_A_DEATH
 
     def encode(self, texts: Sequence[str], *, add_special: bool, parse_special: bool) -> list[Any]:
         if not (parse_special or self._can_leave_unparsed):
@@ -176,7 +181,7 @@ class ServerEngine(Engine):
 
     def _chat(self, conversation: Conversation) -> Any:
         if conversation.get("template") not in (None, "default"):
-            return NoAnswer.UNSUPPORTED  # a request cannot name one
+            return Unsupported("a request cannot name a template")
         request = {key: conversation[key] for key in ("messages", "add_generation_prompt")}
         return self._routes.chat(request | ({"tools": tools} if (tools := conversation.get("tools")) else {}))
 

@@ -102,7 +102,7 @@ def _locate(engine: str | None, location: str, offline: bool) -> list[_Match]:
         return [_match(engine or _engine_for(found), found, place)]
     formats = entry_of(engine).formats if engine else _REFERENCE_FORMATS
     if files := _first_of(place, formats):
-        return [_match(engine or _engine_for(found), found, place) for found in files]
+        return [_match(engine or _engine_for(found), found, place, whole=location) for found in files]
     if engine and (whole := _whole_folder(engine, place)):
         return whole
     inner = inner_places(place)
@@ -179,9 +179,11 @@ def _engine_for(found: Found) -> str:
     return next(name for name, entry in ENGINES.items() if entry.formats[:1] == (found.format,))
 
 
-def _match(engine: str, found: Found, place: Place | None = None) -> _Match:
+def _match(engine: str, found: Found, place: Place | None = None, *, whole: str | None = None) -> _Match:
     spec = f"{engine}:{found.location}"
-    source = Source(engine, spec, engine, found.location, found.path, found.folder, notes=found.notes)
+    source = Source(
+        engine, spec, engine, found.location, found.path, found.folder, whole=whole, notes=found.notes
+    )
     return _Match(source, found, place)
 
 

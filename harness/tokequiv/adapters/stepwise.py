@@ -18,8 +18,8 @@ from tokequiv.adapters.drivers.hf import Tokenizer
 from tokequiv.adapters.library import Library
 from tokequiv.adapters.tokenizer_loading import load_tokenizer
 from tokequiv.errors import TokequivError
+from tokequiv.formats.affixes import edge_ids
 from tokequiv.formats.description import STAGE_FIELDS, AddedToken, Description, Step
-from tokequiv.formats.edges import edge_ids
 from tokequiv.formats.steps import BYTE_SPELLING
 from tokequiv.formats.surface import BYTE_ALPHABET
 from tokequiv.formats.tokenizer_json import to_tokenizer_json

@@ -7,15 +7,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from tokequiv.adapters.base import (
-    Conversation,
-    Engine,
-    EngineDiedError,
-    EngineSettings,
-    Failure,
-    Source,
-    StreamInput,
-)
+from tokequiv.adapters.base import Engine, EngineDiedError, EngineSettings, Source, StreamInput
 from tokequiv.adapters.chat_template import CLOCK
 from tokequiv.adapters.drivers.hf import line_of
 from tokequiv.adapters.drivers.serve import has_module, version_of
@@ -29,6 +21,8 @@ from tokequiv.formats.description import Description, Serving
 from tokequiv.formats.files import read_head, read_text, sibling
 from tokequiv.formats.format_2 import is_format_2
 from tokequiv.formats.side_files import ROLES, read_serving
+from tokequiv.ops.answers import Failure
+from tokequiv.ops.conversation_features import Conversation
 from tokequiv.requirements import check_library
 
 

@@ -4,20 +4,21 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from tokequiv.adapters.base import Conversation, Engine, EngineSettings, Failure, Source, StreamInput
-from tokequiv.adapters.runner import NoAnswer
+from tokequiv.adapters.base import Engine, EngineSettings, Source
 from tokequiv.formats.description import Serving
 from tokequiv.formats.vectors import Vectors, read_vectors
+from tokequiv.ops.answers import Failure, Unsupported
+from tokequiv.ops.chat import Chat
+from tokequiv.ops.operation import Op
+from tokequiv.ops.table import OPERATIONS
+
+_NOT_RECORDED = Unsupported("no answer is recorded for these inputs")
 
 
-def _key(op: str, item: Any) -> Any:
-    if op == "chat":  # keys stay in their order, which a template's `tojson` shows
-        return json.dumps(
-            [item.get(key) for key in ("messages", "tools", "add_generation_prompt", "template")]
-        )
-    if op == "stream":
-        return tuple(map(tuple, item))
-    return item if op == "encode" else tuple(item)
+def _key(item: Any) -> Any:
+    if isinstance(item, dict):  # the keys of a message stay in their order, which a template's `tojson` shows
+        return json.dumps([item.get(key) for key in Chat.plainest])
+    return item
 
 
 class VectorsEngine(Engine):
@@ -27,38 +28,23 @@ class VectorsEngine(Engine):
         self.version = " ".join(vectors.origin[key] for key in ("engine", "version") if key in vectors.origin)
         self.traits = vectors.traits
         self._serving = vectors.serving
-        self._tables: dict[tuple[str, frozenset[tuple[str, bool]]], dict[Any, Any]] = {}
+        self._tables: dict[Op, dict[Any, Any]] = {}
         for section in vectors.expanded():
-            table = self._tables.setdefault((section.op, frozenset(section.options.items())), {})
+            table = self._tables.setdefault(OPERATIONS[section.op].with_options(section.options), {})
             for item, answer in section.rows:
                 refused = isinstance(answer, dict) and "error" in answer
-                table[_key(section.op, item)] = Failure("error", answer["error"]) if refused else answer
+                table[_key(item)] = Failure("error", answer["error"]) if refused else answer
 
     @classmethod
     def recording(cls, source: Source) -> Vectors:
         assert source.path
         return read_vectors(source.path)
 
-    def _look_up(self, op: str, inputs: Sequence[Any], **options: bool) -> list[Any]:
-        table = self._tables.get((op, frozenset(options.items())))
-        if table is None:
-            raise NotImplementedError(f"no answer to {op}{' with these options' * bool(options)} is recorded")
-        return [table.get(_key(op, item), NoAnswer.UNSUPPORTED) for item in inputs]
-
-    def encode(self, texts: Sequence[str], *, add_special: bool, parse_special: bool) -> list[Any]:
-        return self._look_up("encode", texts, add_special=add_special, parse_special=parse_special)
-
-    def decode(self, ids: Sequence[Sequence[int]], *, skip_special: bool) -> list[Any]:
-        return self._look_up("decode", ids, skip_special=skip_special)
-
-    def stream(self, inputs: Sequence[StreamInput], *, skip_special: bool) -> list[Any]:
-        return self._look_up("stream", inputs, skip_special=skip_special)
-
-    def pair(self, pairs: Sequence[tuple[str, str]]) -> list[Any]:
-        return self._look_up("pair", pairs)
-
-    def chat(self, conversations: Sequence[Conversation]) -> list[Any]:
-        return self._look_up("chat", conversations)
+    def answer(self, op: Op, inputs: Sequence[Any]) -> list[Any]:
+        if (table := self._tables.get(op)) is None:
+            options = " with these options" if op.options else ""
+            raise NotImplementedError(f"no answer to {op.name}{options} is recorded")
+        return [table.get(_key(item), _NOT_RECORDED) for item in inputs]
 
     def serving(self) -> Serving:
         if self._serving is None:

@@ -5,27 +5,50 @@ import logging
 import os
 import pickle
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import IO, Any
 
-from tokequiv.adapters.base import Engine, EngineDiedError, Failure
+from tokequiv.adapters.base import Engine, EngineDiedError
 from tokequiv.adapters.drivers.serve import private_pipes
 from tokequiv.adapters.table import open_engine
 from tokequiv.errors import TokequivError
+from tokequiv.ops.answers import Failure
+from tokequiv.ops.operation import Op
 
 
-def answer(engine: Engine, op: str, inputs: Sequence[Any], options: Mapping[str, bool]) -> list[Any]:
-    """The engine's answers, with an exception traced to the inputs that raise it."""
+def answer(engine: Engine, op: Op, inputs: Sequence[Any], supported: bool = False) -> list[Any]:
+    """The engine's answers, with an exception traced to the inputs that raise it, or else to the batch.
+
+    An operation that has worked once is `supported`, and the engine fails if it then declines it.
+    """
     try:
-        answers: list[Any] = getattr(engine, op)(inputs, **options)
-    except (NotImplementedError, TokequivError, EngineDiedError, KeyboardInterrupt):
+        return engine.answer(op, inputs)
+    except (TokequivError, EngineDiedError, KeyboardInterrupt):
         raise
+    except NotImplementedError as error:
+        if not supported and list(inputs) == [op.plainest]:
+            raise
+        if not supported:
+            answer(engine, op, [op.plainest])  # raises where the engine does lack the operation
+        message = f"It answers other inputs with these options, but calls this unsupported: {error}"
+        supported = True
     except BaseException as error:  # a Rust panic is no Exception
-        if len(inputs) == 1:
-            return [Failure("error", f"{type(error).__name__}: {error}")]
-        half = len(inputs) // 2
-        return answer(engine, op, inputs[:half], options) + answer(engine, op, inputs[half:], options)
+        message = f"{type(error).__name__}: {error}"
+    if len(inputs) == 1:
+        return [Failure("error", message)]
+    half = len(inputs) // 2
+    answers = answer(engine, op, inputs[:half], supported) + answer(engine, op, inputs[half:], supported)
+    if not any(
+        isinstance(each, Failure) and (each.batch or _gist(each.message) == _gist(message))
+        for each in answers
+    ):
+        answers[0] = Failure("error", message, batch=len(inputs))
     return answers
+
+
+def _gist(message: str) -> str:
+    """The type of the exception, since the rest of a message may name the input's place in its batch."""
+    return message.partition(":")[0]
 
 
 def _die_with_parent(lifeline: int) -> None:
@@ -73,8 +96,8 @@ class _Server:
         gc.enable()
         return {key: getattr(self.engine, key) for key in ("version", "name", "traits", "notes")}
 
-    def answer(self, op: str, inputs: Sequence[Any], options: Mapping[str, bool]) -> list[Any]:
-        return answer(self.engine, op, inputs, options)
+    def answer(self, op: Op, inputs: Sequence[Any], supported: bool) -> list[Any]:
+        return answer(self.engine, op, inputs, supported)
 
     def serving(self) -> Any:
         return self.engine.serving()

@@ -9,9 +9,9 @@ import pytest
 
 from tokequiv.audit.checker import Checker
 from tokequiv.audit.comparison import Comparison
-from tokequiv.audit.conclusion import will_be_accepted
 from tokequiv.audit.session import Audit
-from tokequiv.explain.write_up import finding_id
+from tokequiv.audit.write_up import finding_id
+from tokequiv.explain.entries import can_be_accepted
 from tokequiv.formats.files import packaged
 from tokequiv.report.escape import plain
 
@@ -82,20 +82,17 @@ class CaseRunner:
         return True
 
     def _judge(self, name: str, comparison: Comparison) -> None:
-        failing = ("new", "tolerated") if self.audit.options.strict else ("new",)
-        met = comparison.causes_met(name)
-        lines = {
-            cause: plain(f"{cause.sentence} [{finding_id(comparison.pair.candidate, cause)}]")
-            for cause in met
-        }
-        if red := [c for c in met if c.status in failing and not will_be_accepted(self.audit, c)]:
-            pytest.fail("\n".join(lines[cause] for cause in red), pytrace=False)
-        if known := [cause for cause in met if cause.status != "tolerated"]:
-            pytest.xfail("accepted: " + "; ".join(lines[cause] for cause in known))
-        if not comparison.tallies[name].inputs:
-            pytest.skip(
-                plain("not checked: " + ("; ".join(comparison.tallies[name].reasons) or "does not apply"))
-            )
+        options, ledger, side = self.audit.options, comparison.ledger, comparison.pair.candidate
+        met = [cause for cause in comparison.causes_met(name) if cause.rule != "lossy"]
+        lines = {cause: plain(f"{cause.sentence} [{finding_id(side, cause)}]") for cause in met}
+        failing = [cause for cause in met if cause.status == "new" or (cause.rule and options.strict)]
+        to_accept = options.update_accepted and all(not c.rule and can_be_accepted(c) for c in failing)
+        if ledger.fails(name, strict=options.strict) and not to_accept:
+            pytest.fail("\n".join(lines[cause] for cause in failing), pytrace=False)
+        if ledger.status(name) == "differ":
+            pytest.xfail("accepted: " + "; ".join(lines[cause] for cause in met if not cause.rule))
+        if ledger.status(name) == "not-checked":
+            pytest.skip(plain("not checked: " + ("; ".join(ledger.reasons(name)) or "does not apply")))
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(

@@ -1,145 +1,150 @@
 """What a case can ask for. Each call compares every candidate with the reference."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from tokequiv.audit.batches import Conveyor, batched
-from tokequiv.audit.comparison import Comparison
+from tokequiv.adapters.runner import weight
+from tokequiv.audit.comparison import Batch, Comparison
+from tokequiv.audit.options import AuditOptions
 from tokequiv.compare import structure_inputs
-from tokequiv.compare.question import Outcome, Question, decoding, encoding
-from tokequiv.compare.shrink import shrink_all
-from tokequiv.compare.tolerance import tolerated_by
+from tokequiv.compare.judges.table import JUDGES
+from tokequiv.compare.ledger import Heading, Line
+from tokequiv.compare.side import Side
 from tokequiv.inputs.corpora import Entry
-
-if TYPE_CHECKING:
-    from tokequiv.audit.session import Audit
+from tokequiv.inputs.plan import Plan
+from tokequiv.ops.answers import Ids
+from tokequiv.ops.decode import Decode
+from tokequiv.ops.encode import Encode
+from tokequiv.ops.operation import Op
 
 EITHER = (False, True)
 """Given for an option, it is compared at both values."""
 Choice = bool | Sequence[bool]
+_BATCH_WEIGHT = 90_000
+"""A batch is just small enough to go to an engine in one request."""
+_AHEAD = 2
+"""The engines may have this many batches in hand while the next is made, so that neither waits."""
 
 
 def _values(choice: Choice) -> Sequence[bool]:
     return (choice,) if isinstance(choice, bool) else choice
 
 
+def batched(items: Iterable[Any], size: Callable[[Any], int] = weight) -> Iterator[list[Any]]:
+    batch: list[Any] = []
+    total = 0
+    for item in items:
+        batch.append(item)
+        total += size(item)
+        if total >= _BATCH_WEIGHT:
+            yield batch
+            batch, total = [], 0
+    if batch:
+        yield batch
+
+
+@dataclass(frozen=True)
 class Checker:
-    def __init__(self, audit: "Audit", name: str, only: Comparison | None = None) -> None:
-        self.audit = audit
-        self.name = name
-        self._only = only
+    name: str
+    reference: Side
+    candidates: Sequence[Comparison]
+    plan: Plan
+    options: AuditOptions
+    ordinary: dict[str, tuple[int, int]]
+    """By language, the number of ordinary texts and of their tokens. The audit's checks share it."""
 
     @property
     def comparisons(self) -> list[Comparison]:
         """The candidates that still run."""
-        chosen = [self._only] if self._only else self.audit.comparisons.values()
-        return [
-            comparison
-            for comparison in chosen
-            if not (comparison.stopped or comparison.left_out_of(self.name))
-        ]
+        return [each for each in self.candidates if not each.stopped]
+
+    def each(self) -> Iterator[tuple["Checker", Comparison]]:
+        """For a check whose inputs depend on the candidate: a checker for each one alone."""
+        return ((replace(self, candidates=[each]), each) for each in self.comparisons)
 
     def encodes_alike(
         self, texts: Iterable[str], *, add_special: Choice = False, parse_special: Choice = True
     ) -> None:
-        both = product(_values(add_special), _values(parse_special))
-        self.ask([encoding(add_special=add, parse_special=parse) for add, parse in both], texts)
+        self.ask([Encode(*both) for both in product(_values(add_special), _values(parse_special))], texts)
 
     def decodes_alike(self, id_lists: Iterable[Sequence[int]], *, skip_special: Choice = False) -> None:
-        self.ask([decoding(skip_special=skip) for skip in _values(skip_special)], map(tuple, id_lists))
+        self.ask([Decode(skip) for skip in _values(skip_special)], map(tuple, id_lists))
 
-    def ask(self, questions: Sequence[Question], inputs: Iterable[Any], *, labelled: bool = False) -> None:
-        """`labelled` inputs come each with the language of the ordinary text that it is."""
-        conveyor = Conveyor(self.audit.reference)
-        for batch in batched(inputs, labelled=labelled):
+    def ask(self, ops: Sequence[Op], inputs: Iterable[Any]) -> None:
+        self._stream(
+            Batch(self.name, op, items, also_under=frozenset(ops)) for items in batched(inputs) for op in ops
+        )
+
+    def ask_ordinary(self, ops: Sequence[Op], labelled: Iterable[tuple[Any, str]]) -> None:
+        """Each input comes with the language of the ordinary text that it is."""
+        for rows in batched(labelled, lambda row: weight(row[0])):
             languages = defaultdict(list)
-            for item, language in batch if labelled else ():
+            for item, language in rows:
                 languages[item].append(language)
-            items = [item for item, _ in batch] if labelled else batch
-            for question in questions:
-                conveyor.submit(self.name, self.comparisons, question, items, languages)
+            items = [item for item, _ in rows]
+            self._stream(Batch(self.name, op, items, languages, frozenset(ops)) for op in ops)
+
+    def _stream(self, batches: Iterable[Batch]) -> None:
+        """Sends the batches to all engines side by side. The reference answers once for all candidates."""
+        waiting: deque[list[Callable[[], None]]] = deque()
+        for batch in batches:
             if not self.comparisons:
                 break
-        conveyor.drain()
+            if batch.op.name in JUDGES:
+                for comparison in self.comparisons:
+                    with comparison.guarded(self.name, goes_on=True):
+                        comparison.compare(batch)
+                continue
+            expected = self.reference.submit(batch.op, batch.inputs)
+            waiting.append([each.submit(batch, expected) for each in self.comparisons])
+            for collect in waiting.popleft() if len(waiting) > _AHEAD else ():
+                collect()
+        for collect in (each for sent in waiting for each in sent):
+            collect()
 
-    def ids_of(self, texts: Iterable[str], *, add_special: bool = False) -> Iterator[tuple[int, ...]]:
+    def ids_of(self, texts: Iterable[str], *, add_special: bool = False) -> Iterator[Ids]:
         """The reference's ids for each text that it encodes."""
         for batch in batched(texts):
-            answers = self.audit.reference.ask(encoding(add_special=add_special), batch)
-            yield from (tuple(ids) for ids in answers if isinstance(ids, list))
+            yield from (ids for ids in self._encoded(batch, Encode(add_special)) if ids is not None)
+
+    def _encoded(self, texts: Sequence[str], op: Encode) -> list[Ids | None]:
+        answers = self.reference.ask(op, texts)
+        if self.reference.cannot(op):
+            answers = self.reference.ask(op.flipped("add_special"), texts)
+        return [tuple(ids) if isinstance(ids, list) else None for ids in answers]
 
     def ordinary_texts_alike(self, entries: Iterable[Entry]) -> None:
         """Encoding and decoding, counted by language to tell how much each finding matters."""
-        for batch in batched(((entry.text, entry.language or "other") for entry in entries), labelled=True):
-            self.ask([encoding(add_special=add) for add in EITHER], batch, labelled=True)
-            answers = self.audit.reference.ask(encoding(), [text for text, _ in batch])
-            encoded = [
-                (tuple(ids), name)
-                for ids, (_, name) in zip(answers, batch, strict=True)
-                if isinstance(ids, list)
-            ]
-            self.ask([decoding()], encoded, labelled=True)
+        for rows in batched(
+            ((each.text, each.language or "other") for each in entries), lambda row: weight(row[0])
+        ):
+            self.ask_ordinary([Encode(add) for add in EITHER], rows)
+            encodings = self._encoded([text for text, _ in rows], Encode())
+            encoded = [(ids, name) for ids, (_, name) in zip(encodings, rows, strict=True) if ids is not None]
+            self.ask_ordinary([Decode()], encoded)
             for ids, language in encoded:
-                texts, tokens = self.audit.ordinary.get(language, (0, 0))
-                self.audit.ordinary[language] = (texts + 1, tokens + len(ids))
-
-    def _each(self) -> Iterator[tuple["Checker", Comparison]]:
-        return ((Checker(self.audit, self.name, each), each) for each in self.comparisons)
+                texts, tokens = self.ordinary.get(language, (0, 0))
+                self.ordinary[language] = (texts + 1, tokens + len(ids))
 
     def structural_differences_show(self, *stages: str) -> None:
         """For each difference between the two descriptions in these stages, tries inputs made to show it."""
-        plan = self.audit.plan
-        for checker, comparison in self._each():
-            ours, theirs = comparison.pair.reference.description, comparison.pair.candidate.description
+        for checker, comparison in self.each():
+            ledger, pair = comparison.ledger, comparison.pair
+            ours, theirs = pair.reference.description, pair.candidate.description
             if not ours or not theirs:
-                comparison.skip(self.name, "one side has no file to read")
+                ledger.skip(self.name, "one side has no file to read")
                 continue
             for stage in sorted((ours.unstored | theirs.unstored).intersection(stages)):
-                comparison.skip(self.name, f"the format does not store the {stage}")
-            if not set(stages) <= ours.unstored | theirs.unstored:
-                comparison.tallies[self.name].inputs += 1  # the descriptions themselves
-            found = [each for each in comparison.casebook.theory.differences if each.stage in stages]
-            arguments = (found, (ours, theirs), plan)
-            checker.encodes_alike(structure_inputs.texts_for(*arguments))
-            checker.encodes_alike(structure_inputs.added_texts_for(*arguments), parse_special=EITHER)
-            checker.decodes_alike(structure_inputs.ids_for(*arguments), skip_special=EITHER)
-
-    def round_trips_alike(self, texts: Sequence[str]) -> None:
-        """Each side's ids are decoded by both. What a trip loses on both sides alike is the rule `lossy`."""
-        self.encodes_alike(texts)
-        self.decodes_alike(self.ids_of(texts))
-        for checker, comparison in self._each():
-            with comparison.guarded():
-                encoded = comparison.casebook.ask_safely(encoding(), texts)
-                known = range(len(self.audit.plan.description.pieces)) if self.audit.plan.description else ()
-                own = [
-                    each.actual for each in encoded if each.differs and all(i in known for i in each.actual)
-                ]
-                checker.decodes_alike(own)
-                self._count_lossy(comparison, texts)
-
-    def _count_lossy(self, comparison: Comparison, texts: Sequence[str]) -> None:
-        casebook = comparison.casebook
-
-        def lossy(trials: Sequence[str]) -> list[Outcome | None]:
-            agreed = [each for each in casebook.ask_safely(encoding(), trials) if not each.differs]
-            asked = casebook.ask_safely(decoding(), list({tuple(each.expected): None for each in agreed}))
-            decoded = {
-                each.input: each for each in asked if not each.differs or tolerated_by(casebook.pair, each)
-            }
-            trips = {each.input: decoded.get(tuple(each.expected)) for each in agreed}
-            return [
-                Outcome(encoding(), text, trip.expected, trip.actual)
-                if (trip := trips.get(text)) and text not in (trip.expected, trip.actual)
-                else None
-                for text in trials
-            ]
-
-        if lost := [outcome for outcome in lossy(texts) if outcome]:
-            cause = casebook.tolerated("lossy")
-            cause.op = "roundtrip"
-            cause.counts[self.name] += len(lost)
-            shortest = min(lost, key=lambda outcome: len(outcome.input))
-            cause.shown_by(shrink_all([shortest], comparison.triage.shrinker, lossy)[0], minimal=True)
+                ledger.skip(self.name, f"the format does not store the {stage}")
+            if found := [each for each in pair.differences if each.stage in stages]:
+                arguments = (found, (ours, theirs), self.plan)
+                checker.encodes_alike([Encode.plainest], add_special=EITHER)
+                checker.encodes_alike(structure_inputs.texts_for(*arguments))
+                checker.encodes_alike(structure_inputs.added_texts_for(*arguments), parse_special=EITHER)
+                checker.decodes_alike(structure_inputs.ids_for(*arguments), skip_special=EITHER)
+            elif not set(stages) <= ours.unstored | theirs.unstored:  # the descriptions themselves agree
+                ledger.expect(self.name, 1)
+                ledger.book(Line(self.name, "describe", Heading.AGREED))

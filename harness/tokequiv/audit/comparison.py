@@ -1,148 +1,253 @@
-"""All that an audit knows of one candidate: its causes, and how each check went."""
+"""The one loop that every input of one candidate goes through: it is asked, excused or not, and booked.
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+Only then is a difference explained. Explanation cannot change the ledger, and if it fails, the audit goes on.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
-from tokequiv.adapters.runner import NoAnswer
-from tokequiv.adapters.table import engine_class
+from tokequiv.audit.evidence import Evidence
+from tokequiv.compare.judges.answers import Answers
+from tokequiv.compare.judges.table import JUDGES, Judges
+from tokequiv.compare.ledger import ASIDE, Heading, Ledger, Line
+from tokequiv.compare.outcome import Outcome
 from tokequiv.compare.pair import Pair
-from tokequiv.compare.question import Outcome, Question, parting
 from tokequiv.errors import TokequivError
-from tokequiv.explain.casebook import Casebook, Lead
-from tokequiv.explain.cause import Cause
-from tokequiv.explain.lab import Lab
-from tokequiv.explain.recorded import RecordedTheory, RecordedTriage
-from tokequiv.explain.triage import Triage
+from tokequiv.excuse.cause import UNEXPLAINED, Cause
+from tokequiv.excuse.excuses import Excuses
+from tokequiv.excuse.known_causes import Account, KnownCauses, without_triggers
+from tokequiv.excuse.rules import Rules
+from tokequiv.explain.deaths import MOST_DEATHS
+from tokequiv.explain.explainer import Explainer
+from tokequiv.explain.recorded import RecordedExplainer
+from tokequiv.formats.accept_file import Entry
+from tokequiv.ops.answers import AFTER_A_DEATH, WITHHELD, NoAnswer, NotRun
+from tokequiv.ops.encode import Encode
+from tokequiv.ops.operation import Op
+from tokequiv.patches.patched_reference import PatchedReference
 
-IDENTITY = "same_model"
-REPLAY = "recorded_answers"
-LOADING = "respelled_files"
-_INPUTS_NOTED = 2000
-_LOCAL_PARTING = 4
 
+@dataclass(frozen=True)
+class Batch:
+    check: str
+    op: Op
+    inputs: Sequence[Any]
+    languages: Mapping[Any, Sequence[str]] = field(default_factory=dict)
+    """For each input that is ordinary text, its languages."""
+    also_under: frozenset[Op] = frozenset()
+    """The options under which the same inputs are asked in any case."""
+    aside: bool = False
 
-@dataclass
-class Tally:
-    inputs: int = 0
-    reasons: dict[str, None] = field(default_factory=dict)
-    """Why the check, or a part of it, was not run; an ordered set."""
+    def line(self, heading: Heading, why: str = "") -> Line:
+        return Line(self.check, ASIDE if self.aside else self.op.name, heading, why)
+
+    def languages_of(self, item: Any) -> Sequence[str]:
+        return self.languages.get(item, ()) if self.languages else ()
 
 
 class Comparison:
-    def __init__(self, pair: Pair, lab: Lab, patience: int) -> None:
+    def __init__(
+        self,
+        pair: Pair,
+        reference: Answers,
+        patched: PatchedReference,
+        entries: Sequence[Entry],
+        patience: int,
+    ) -> None:
         self.pair = pair
-        self.casebook = Casebook(pair, lab)
-        if pair.recorded:
-            self.casebook.theory = RecordedTheory(pair, lab)
-        self.triage = (RecordedTriage if pair.recorded else Triage)(self.casebook, patience)
-        self.tallies: dict[str, Tally] = defaultdict(Tally)
-        self.encodings_compared = 0
+        self.ledger = Ledger()
+        rules = Rules(pair)
+        self.judges = Judges(pair, reference, rules.accounting_for)
+        self.excuses = Excuses(self.judges, patched, rules, entries)
+        self.known = KnownCauses(self.judges, patched, rules, self.excuses.known)
+        """The excuses, and the new causes that have been found so far."""
+        pair.candidate.kills = self.known.kills
+        self.evidence: dict[Cause, Evidence] = {}
+        self.differences: list[tuple[Batch, Account]] | None = None
+        """Set to a list, it keeps each difference that was not excused."""
         self.stopped: str | None = None
-        """Why nothing more is asked of it."""
-        self.error: str | None = None
+        """Why nothing more is asked of the candidate."""
+        self.errors: list[str] = []
         self.notes: list[str] = []
+        self._patience = patience
+        self._deaths: Counter[str] = Counter()
+
+    @cached_property
+    def explainer(self) -> Explainer:
+        kind = RecordedExplainer if self.pair.recorded else Explainer
+        return kind(self.known, self.excuses.catalogue, self._patience)
 
     @contextmanager
-    def guarded(self) -> Iterator[None]:
-        """An engine that breaks its protocol, or does not restart, ends only its own comparison."""
+    def guarded(self, check: str, *, goes_on: bool = False) -> Iterator[None]:
+        """An engine that breaks its protocol ends its own comparison, or with `goes_on` this check."""
         try:
             yield
         except TokequivError as error:
-            self.error = str(error)
-            self.stopped = "it stopped working"
+            self.errors.append(str(error))
+            self.stopped = self.stopped if goes_on else "it stopped working"
+            self.ledger.abandon(check, self.stopped or "an error ended it")
 
-    def left_out_of(self, check: str) -> str | None:
-        """Why the check is not for this candidate."""
-        source = self.pair.candidate.source
-        if check == LOADING and not engine_class(source.engine).loads_reference(source):
-            return "it is no program with {model}"
-        if check in (IDENTITY, "stop_tokens") or self.pair.recorded == (check == REPLAY):
-            return None
-        return f"vectors are compared in {REPLAY}" if self.pair.recorded else "neither side is golden vectors"
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """Whatever happens in here, it changes neither the ledger nor the verdict."""
+        booked = len(self.judges.candidate.asides)
+        try:
+            yield
+        except Exception as error:
+            self.notes.append(f"Not every difference could be explained ({type(error).__name__}: {error}).")
+        del self.judges.candidate.asides[booked:]
 
-    def skip(self, check: str, reason: str) -> None:
-        self.tallies[check].reasons[reason] = None
+    def submit(self, batch: Batch, expected: Future[list[Any]]) -> Callable[[], None]:
+        """Sends an operation that has no judge. The function returned waits for both sides and books it."""
+        self.ledger.expect(batch.check, len(batch.inputs))
+        actual = self.pair.candidate.submit(batch.op, batch.inputs)
+
+        def collect() -> None:
+            with self.guarded(batch.check):
+                if not self.stopped:
+                    self._take_answers(batch, expected.result(), actual.result())
+                    self.book_asides(batch.check)
+
+        return collect
+
+    def compare(self, batch: Batch) -> list[Outcome]:
+        """Asks both sides and books the batch, without working ahead. Raises TokequivError."""
+        self.replay_entries(batch.check, batch.op.name)
+        self.ledger.expect(batch.check, len(batch.inputs))
+        outcomes = self._ask_and_take(batch)
+        self.book_asides(batch.check)
+        return outcomes
+
+    def replay_entries(self, check: str, *op_names: str) -> None:
+        """Lets the accepted entries of these operations take effect."""
+        for changed in self.excuses.replay(*op_names):
+            self._take_aside(check, [changed])
+
+    def book_asides(self, check: str) -> None:
+        """Books the answers that the candidate gave to a judge or an excuse, so that no wrong one is lost."""
+        while asides := self.judges.take_asides():
+            for outcomes in asides.values():
+                self._take_aside(check, outcomes)
+
+    def book_one(self, check: str, heading: Heading, cause: Cause, outcome: Outcome) -> None:
+        """Books a difference whose cause the two descriptions give."""
+        self.ledger.expect(check, 1)
+        self.ledger.book(Line(check, outcome.op.name, heading))
+        self.count(cause, check, outcome)
+
+    def count(self, cause: Cause, check: str, outcome: Outcome, languages: Sequence[str] = ()) -> None:
+        if cause not in self.evidence:
+            self.evidence[cause] = Evidence(self.excuses.witnesses.get(cause, outcome))
+        self.evidence[cause].add(check, outcome, languages)
 
     def causes_met(self, check: str) -> list[Cause]:
-        return [cause for cause in self.casebook.causes if cause.counts[check]]
+        return [cause for cause, evidence in self.evidence.items() if evidence.counts[check]]
 
-    def held_back(self, question: Question, inputs: Sequence[Any]) -> set[int]:
-        """The places of the inputs that are known to kill an engine."""
-        shields = self.casebook.triggered(question, shields_only=True)
-        if not shields:
-            return set()
-        return {at for at, item in enumerate(inputs) if self.casebook.without_triggers(item, shields)[1]}
+    def _take_aside(self, check: str, outcomes: Sequence[Outcome]) -> None:
+        self.ledger.expect(check, len(outcomes))
+        self._take(Batch(check, outcomes[0].op, [each.input for each in outcomes], aside=True), outcomes)
 
-    def take(
-        self,
-        check: str,
-        question: Question,
-        columns: tuple[Sequence[Any], list[Any], list[Any]],
-        languages: Mapping[Any, Sequence[str]],
-    ) -> None:
-        """Takes a batch's inputs with both sides' answers. `languages` has those of the ordinary inputs."""
-        inputs, expected, actual = columns
-        compared = len(inputs)
-        if set(map(type, expected)) | set(map(type, actual)) <= {list, str}:
-            rows = zip(*columns, strict=True)
-            suspects = (
-                [] if expected == actual else [Outcome(question, *row) for row in rows if row[1] != row[2]]
-            )
+    def _ask_and_take(self, batch: Batch) -> list[Outcome]:
+        if self.stopped:
+            return []
+        ask = self.judges.look if batch.op.name in JUDGES else self.pair.ask
+        self._take(batch, outcomes := ask(batch.op, batch.inputs))
+        return outcomes
+
+    def _take_answers(self, batch: Batch, expected: list[Any], actual: list[Any]) -> None:
+        """Most batches agree as a whole, and then no object is made for an input."""
+        if expected == actual and set(map(type, expected)) <= {list, str}:
+            self.ledger.book(batch.line(Heading.AGREED), len(expected))
+            if isinstance(batch.op, Encode):
+                self.ledger.cover(batch.inputs, expected)
         else:
-            outcomes = [Outcome(question, *row) for row in zip(*columns, strict=True)]
-            answerable = [each for each in outcomes if NoAnswer.UNSUPPORTED not in each[2:] or each.differs]
-            suspects = [each for each in answerable if each.differs or each.not_run]
-            refused = sum(
-                each.kind == "error" and not each.differs and not each.not_run for each in answerable
+            self._take(
+                batch, [Outcome(batch.op, *row) for row in zip(batch.inputs, expected, actual, strict=True)]
             )
-            compared = len(answerable) - refused
-            if len(answerable) < len(inputs):
-                self._note_unsupported(check, question)
-            if refused and any(inputs):
-                self.skip(check, "both sides refuse some inputs")
-            if any(each.not_run for each in suspects):
-                self.skip(check, "inputs that would kill the engine were compared without the part that does")
-        unexamined, not_run = self.triage.unexamined, self.triage.not_run
-        for lead in self.triage.absorb(suspects):
-            self._count(check, lead, languages)
-        compared -= self.triage.not_run - not_run
-        if self.triage.unexamined > unexamined:
-            self.skip(check, "too many mismatches to examine each; fix the findings and run again")
-        if self.triage.not_run > not_run:
-            self.skip(check, "inputs after a crash or hang were not run")
-        if self.triage.gave_up:
-            self.stopped = "it crashed or hung on too many inputs"
-        self.tallies[check].inputs += compared
-        self.encodings_compared += compared if question.op == "encode" else 0
 
-    def _note_unsupported(self, check: str, question: Question) -> None:
-        sides = [side for side in (self.pair.candidate, self.pair.reference) if question in side.unsupported]
-        for side in sides:
-            self.skip(check, f"{side.id}: {side.unsupported[question]}")
-        if not sides:
-            self.skip(check, "no answer is recorded for these inputs")
+    def _take(self, batch: Batch, outcomes: Sequence[Outcome]) -> None:
+        compared: list[Outcome] = []
+        unanswered: dict[NoAnswer, list[Outcome]] = defaultdict(list)
+        for outcome in outcomes:
+            (unanswered[why] if (why := outcome.unanswered) else compared).append(outcome)
+        differing = [each for each in compared if each.differs]
+        self.ledger.book(batch.line(Heading.AGREED), len(compared) - len(differing))
+        if isinstance(batch.op, Encode):
+            encoded = [each for each in compared if isinstance(each.expected, list)]
+            self.ledger.cover((each.input for each in encoded), (each.expected for each in encoded))
+        if differing:
+            self._take_differences(batch, differing)
+        for why, rest in unanswered.items():
+            self._take_unanswered(
+                replace(batch, inputs=[each.input for each in rest]), why, rest, len(outcomes)
+            )
 
-    def _count(self, check: str, lead: Lead, languages: Mapping[Any, Sequence[str]]) -> None:
-        origin = lead.origin
-        lists = isinstance(origin.expected, list) and isinstance(origin.actual, list)
-        for cause in dict.fromkeys(lead.causes):
-            cause.counts[check] += 1
-            for language in languages.get(origin.input, ()) if languages else ():
-                cause.ordinary[origin.question, language] += 1
-                change = len(origin.actual) - len(origin.expected) if lists else 0
-                cause.token_change[origin.question, language] += change
-        if len(lead.causes) != 1 or lead.guessed or not origin.differs:
-            return
-        (cause,) = lead.causes
-        if not cause.witnesses or cause.patch or cause.rule:
-            cause.shown_by(origin)
-        if not cause.patch or cause.rule or cause.counts.total() > _INPUTS_NOTED:
-            return
-        if cause.stage in ("normalizer", "pre-tokenizer"):
-            cause.characters.update(origin.input)
-        elif cause.stage != "post-processor":
-            ids = parting(origin.expected, origin.actual)[0] if lists else origin.input
-            cause.tokens.update(ids if len(ids) <= (_LOCAL_PARTING if lists else 1) else ())
+    def _take_differences(self, batch: Batch, outcomes: Sequence[Outcome]) -> None:
+        accounts = self.excuses.account_for(outcomes)
+        headings = list(map(heading_of, accounts))
+        for heading, count in Counter(headings).items():
+            self.ledger.book(batch.line(heading), count)
+        self._count_deaths([each.origin for each in accounts if not each.settled])
+        with self.explaining():
+            self.explainer.explain(accounts)
+        for account, heading in zip(accounts, headings, strict=True):
+            if heading is Heading.DIFFERS and not (
+                account.settled and any(c.status == "new" for c in account.causes)
+            ):
+                account.credit([UNEXPLAINED])
+            for cause in account.causes:
+                self.count(cause, batch.check, account.origin, batch.languages_of(account.origin.input))
+            if heading is Heading.DIFFERS and self.differences is not None:
+                self.differences.append((batch, account))
+
+    def _count_deaths(self, outcomes: Sequence[Outcome]) -> None:
+        """Batches that were on their way when an input proved deadly die of it too, and do not count."""
+        for outcome in (each for each in outcomes if each.kind in MOST_DEATHS and each.symptoms is None):
+            kills = self.known.kills(outcome.op)
+            self._deaths[outcome.kind] += not (kills and kills(outcome.input))
+            if self._deaths[outcome.kind] >= MOST_DEATHS[outcome.kind]:
+                self.stopped = "it crashed or hung on too many inputs"
+
+    def _take_unanswered(self, batch: Batch, why: NoAnswer, outcomes: Sequence[Outcome], asked: int) -> None:
+        """Asks again where that can help: after a restart, or under the options that the engine has."""
+        if why == WITHHELD:
+            self._take_withheld(batch, outcomes)
+        elif why == AFTER_A_DEATH and len(outcomes) < asked and not batch.aside:
+            self._ask_and_take(batch)
+        elif other := self._other_options(batch):
+            self.ledger.skip(batch.check, why.why)
+            self._ask_and_take(replace(batch, op=other, also_under=batch.also_under | {batch.op}))
+        else:
+            heading = Heading.NOT_RUN if isinstance(why, NotRun) else Heading.UNSUPPORTED
+            self.ledger.book(batch.line(heading, why.why), len(outcomes))
+
+    def _other_options(self, batch: Batch) -> Op | None:
+        """The nearest options that both sides may have, unless the inputs are asked under those anyway."""
+        if batch.aside or self.pair.recorded or not self.pair.lacks(batch.op):
+            return None
+        nearest = next((op for op in batch.op.variants() if not self.pair.lacks(op)), None)
+        return None if nearest in batch.also_under else nearest
+
+    def _take_withheld(self, batch: Batch, outcomes: Sequence[Outcome]) -> None:
+        """An input that would kill the engine is compared without its deadly part."""
+        deadly, harmless = self.known.acting_on(batch.op, deadly_only=True), []
+        for outcome in outcomes:
+            item, causes = without_triggers(outcome.input, deadly)
+            accepted = all(cause.status == "accepted" for cause in causes)
+            self.ledger.book(batch.line(Heading.ACCEPTED if accepted else Heading.NOT_RUN, WITHHELD.why))
+            for cause in causes:
+                self.count(cause, batch.check, outcome, batch.languages_of(outcome.input))
+            harmless += [item] if item else []
+        self.ledger.expect(batch.check, len(harmless))
+        self._ask_and_take(replace(batch, inputs=harmless, languages={}))
+
+
+def heading_of(account: Account) -> Heading:
+    if not account.settled:
+        return Heading.DIFFERS
+    return Heading.TOLERATED if all(cause.rule for cause in account.causes) else Heading.ACCEPTED

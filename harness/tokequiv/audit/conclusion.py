@@ -1,46 +1,62 @@
 """From a finished or broken-off audit to its report, and to the files that it writes."""
 
+import platform
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from importlib.metadata import version
 
 from tokequiv import __version__
-from tokequiv.audit.comparison import LOADING, REPLAY, Comparison
-from tokequiv.audit.session import Audit
+from tokequiv.audit.comparison import Comparison
+from tokequiv.audit.evidence import Evidence
+from tokequiv.audit.session import LOADING, REPLAY, Audit, left_out_of
+from tokequiv.audit.updating import update_accepted
+from tokequiv.audit.write_up import write_up
+from tokequiv.compare.identity import DIFFERENT_MODELS
+from tokequiv.compare.ledger import Heading, Verdict
+from tokequiv.compare.outcome import Outcome
 from tokequiv.compare.side import Side
 from tokequiv.compare.structure import digest
 from tokequiv.errors import TokequivError
-from tokequiv.explain import accepted
-from tokequiv.explain.blame import blame
-from tokequiv.explain.cause import Cause
-from tokequiv.explain.finding import Finding
-from tokequiv.explain.gguf_fixes import gguf_fix, is_gguf
-from tokequiv.explain.identity import DIFFERENT_MODELS
-from tokequiv.explain.write_up import candidate_name, final_causes, finding_id, write_up
-from tokequiv.formats.accept_file import Entry, update_entries
+from tokequiv.excuse.cause import UNEXPLAINED, Cause
+from tokequiv.explain import blame, gguf_fixes, summary
 from tokequiv.formats.files import sha256_of
-from tokequiv.report.model import Check, Report, Share, SourceReport, StaleEntry, Verdict
+from tokequiv.ops.encode import Encode
+from tokequiv.report.finding import Finding
+from tokequiv.report.model import Check, Report, Share, SourceReport, StaleEntry
 from tokequiv.report.redact import redacted
 from tokequiv.report.write import append_step_summary, prepare_report_dir, write_reports
 
 _STATUS_ORDER = ("new", "accepted", "tolerated")
 _STRUCTURE_NOTES = 6
-
-
-def will_be_accepted(audit: Audit, cause: Cause) -> bool:
-    return audit.options.update_accepted and cause.status == "new" and cause.acceptable
+"""More lines than this on differences that change nothing would bury the findings."""
+_DECIDE_THE_INPUTS = ("hypothesis", "tokenizers", "regex", "unicodedata2", "emoji")
+"""A seed repeats a run on the same versions of these, of Python and of tokequiv."""
+_AS_THEY_ARE = (DIFFERENT_MODELS, UNEXPLAINED.key, "id-map", "lossy")
+"""No smaller witness is looked for, since no patch or trigger would tell that it has the same cause."""
 
 
 def conclude(audit: Audit, *, interrupted: bool = False) -> Report:
     """An interrupted audit is reported as far as it got, without asking its engines anything more."""
     if interrupted:
         audit.errors.append("Interrupted: not every check was run.")
-    causes = {each: _causes(audit, each, interrupted) for each in audit.comparisons.values()}
-    findings = [
-        _finding(audit, each, cause, interrupted) for each, found in causes.items() for cause in found
-    ]
-    if audit.options.update_accepted and causes and not interrupted:
-        findings = _update_accepted(audit, causes, findings)
+    summaries = {each: _summaries(each, at_once=interrupted) for each in audit.comparisons.values()}
+    written: dict[Cause, str] = {}
+    if audit.options.accept and audit.options.update_accepted and summaries and not interrupted:
+        try:
+            written = update_accepted(audit.options.accept, summaries)
+        except TokequivError as error:
+            audit.errors.append(str(error))
+    findings = []
+    for comparison, found in summaries.items():
+        for cause, evidence in comparison.evidence.items():
+            told = found.get(cause) if cause is not UNEXPLAINED else None
+            finding = write_up(
+                comparison.pair, cause, told or summary.Summary(evidence.example), evidence, audit.ordinary
+            )
+            if told and not (interrupted or comparison.errors or cause.rule):
+                finding = _with_blame(audit, comparison, cause, told.witness, finding)
+            findings.append(replace(finding, status="accepted") if cause in written else finding)
     report = _report(audit, _with_distinct_ids(findings))
     try:
         if audit.options.report_dir:
@@ -54,77 +70,47 @@ def conclude(audit: Audit, *, interrupted: bool = False) -> Report:
     return report
 
 
-def _causes(audit: Audit, comparison: Comparison, interrupted: bool) -> list[Cause]:
-    found = [cause for cause in comparison.casebook.causes if cause.witnesses]
-    for cause in found if interrupted or comparison.error else ():
-        cause.characters.clear()  # they cannot be tried any more
-    if not interrupted and not comparison.error:
-        with comparison.guarded():
-            if audit.options.update_accepted:
-                accepted.complete_triggers(comparison.triage)
-            found = final_causes(comparison.triage)
-            for cause in (each for each in found if will_be_accepted(audit, each)):
-                if accepted.is_too_broad(cause, comparison.pair):
-                    cause.acceptable = False
-                    comparison.notes.append(
-                        f"Finding {finding_id(comparison.pair.candidate, cause)} cannot be accepted: "
-                        "its cause is unknown, and in so many texts that an entry would hide other faults."
-                    )
+def _summaries(comparison: Comparison, *, at_once: bool) -> dict[Cause, summary.Summary]:
+    """A summary of each cause that can be given one. `at_once` asks the engines nothing more."""
+    evidence, found = comparison.evidence, {}
+    for cause, witness in comparison.excuses.witnesses.items():
+        evidence.setdefault(cause, Evidence(witness))
+    with comparison.explaining():
+        explainer = comparison.explainer
+        for cause, witness in comparison.excuses.witnesses.items():
+            explainer.witnesses[cause].add(witness, minimal=True)
+        if at_once or comparison.errors:
+            return {
+                c: summary.Summary(seen.simplest[0])
+                for c, seen in explainer.witnesses.items()
+                if seen.simplest
+            }
+        if comparison.differences is not None:
+            explainer.generalizer.complete()
+        for cause, merged in summary.merge_segmentations(explainer).items():
+            if part := evidence.pop(cause, None):
+                evidence.setdefault(merged, Evidence(part.example)).absorb(part)
+                for _, account in comparison.differences or ():
+                    account.causes = [merged if each is cause else each for each in account.causes]
+        for cause in (each for each in evidence if each.key not in _AS_THEY_ARE):
+            found[cause] = summary.summarize(explainer, cause, evidence[cause].example)
     return found
 
 
-def _finding(audit: Audit, comparison: Comparison, cause: Cause, interrupted: bool) -> Finding:
+def _with_blame(
+    audit: Audit, comparison: Comparison, cause: Cause, witness: Outcome, finding: Finding
+) -> Finding:
     pair = comparison.pair
-    odd = sentence = None
-    if (
-        cause.status != "tolerated"
-        and cause.key != DIFFERENT_MODELS
-        and not (interrupted or comparison.error)
-    ):
-        others = [
-            each.pair.candidate
-            for each in audit.comparisons.values()
-            if each is not comparison and not each.stopped
-        ]
-        with comparison.guarded():
-            if (
-                is_gguf(pair.candidate)
-                and cause.kind == "mismatch"
-                and cause.witnesses[0].question.op == "encode"
-            ):
-                cause.fix = gguf_fix(pair, cause)  # advice in tokenizer.json's terms is of no use here
-            odd, sentence = blame(pair, cause, others)
-    return replace(write_up(pair, cause, audit.ordinary), odd_one_out=odd, blame=sentence)
-
-
-def _update_accepted(
-    audit: Audit, causes: dict[Comparison, list[Cause]], findings: list[Finding]
-) -> list[Finding]:
-    assert audit.options.accept
-    entries: dict[str, Entry] = {}
-    for comparison, found in causes.items():
-        side = comparison.pair.candidate
-        for cause in (cause for cause in found if will_be_accepted(audit, cause)):
-            same = [
-                other
-                for each, others in causes.items()
-                for other in others
-                if other.key == cause.key and other is not cause
-                if candidate_name(each.pair.candidate) == candidate_name(side)
-            ]
-            entry = accepted.entry_for(cause, finding_id(side, cause), candidate_name(side), same)
-            entries.setdefault(entry.id, entry)
-    try:
-        update_entries(audit.options.accept, list(entries.values()))
-    except TokequivError as error:
-        audit.errors.append(str(error))
-        return findings
-    audit.still_differing |= dict.fromkeys(entries, True)
-    written = [will_be_accepted(audit, cause) for found in causes.values() for cause in found]
-    return [
-        replace(each, status="accepted") if done else each
-        for each, done in zip(findings, written, strict=True)
+    others = [
+        each.known for each in audit.comparisons.values() if each is not comparison and not each.stopped
     ]
+    with comparison.explaining():
+        if pair.candidate.is_gguf and isinstance(witness.op, Encode) and not witness.failure:
+            # Advice in tokenizer.json's terms is of no use here.
+            finding = replace(finding, fix=gguf_fixes.gguf_fix(pair, cause, witness))
+        odd, sentence = blame.blame(pair, replace(cause, fix=finding.fix), witness, others)
+        return replace(finding, odd_one_out=odd, blame=sentence)
+    return finding
 
 
 def _with_distinct_ids(findings: list[Finding]) -> list[Finding]:
@@ -143,48 +129,68 @@ def _with_distinct_ids(findings: list[Finding]) -> list[Finding]:
 
 
 def _report(audit: Audit, findings: list[Finding]) -> Report:
-    options = audit.options
-    errors = [*audit.errors, *(each.error for each in audit.comparisons.values() if each.error)]
-    if not errors:
-        errors += [
-            f"{each.pair.candidate.source.spec}: no encoding was compared, so nothing is known of it."
-            for each in audit.comparisons.values()
-            if not each.encodings_compared
-        ]
-    errors += [
-        f"{each.pair.candidate.source.spec}: too many crashes or mismatches to examine every input."
-        for each in audit.comparisons.values()
-        if each.triage.gave_up or each.triage.unexamined or each.triage.not_run
-        if not any(found.candidate == each.pair.candidate.id and found.status == "new" for found in findings)
+    options, comparisons = audit.options, audit.comparisons.values()
+    verdicts = {
+        each: each.ledger.verdict(strict=options.strict, required=options.require) for each in comparisons
+    }
+    errors = [*audit.errors, *(error for each in comparisons for error in each.errors)]
+    gaps = [
+        f"{each.pair.candidate.source.spec}: {gap}"
+        for each, verdict in verdicts.items()
+        if verdict == "incomplete" and not (audit.errors or each.errors)
+        for gap in each.ledger.gaps(options.require)
     ]
-    stale = [entry for entry in audit.entries if audit.still_differing.get(entry.id) is False]
-    failing = ("new", "tolerated") if options.strict else ("new",)
-    differ = any(each.status in failing for each in findings) or (options.strict and bool(stale))
-    verdict: Verdict = "differ" if differ else "incomplete" if errors else "agree"
-    coverage = (
-        audit.plan.coverage() if any(not each.pair.recorded for each in audit.comparisons.values()) else {}
+    stale = [entry for entry in audit.entries if _is_stale(entry.id, comparisons)]
+    verdict: Verdict = (
+        "incomplete" if errors or "incomplete" in verdicts.values() or not verdicts else "agree"
     )
+    if "differ" in verdicts.values() or (options.strict and stale):
+        verdict = "differ"
+    sources = sources_of(audit, {each: _coverage(audit, each) for each in comparisons})
+    covering = [each.coverage for each in sources if each.coverage]
     return redacted(
         Report(
             verdict=verdict,
             seed=options.seed,
             profile=options.profile,
-            sources=sources_of(audit),
+            sources=sources,
             checks=tuple(_checks(audit, findings)),
             findings=tuple(findings),
-            coverage={name: Share(*share) for name, share in coverage.items()},
+            coverage={
+                name: min((each[name] for each in covering), key=lambda share: share.covered)
+                for each in covering[:1]
+                for name in each
+            },
             stale=tuple(StaleEntry(entry.id, entry.candidate, entry.cause) for entry in stale),
-            errors=tuple(dict.fromkeys(errors)),
+            errors=tuple(dict.fromkeys([*errors, *gaps])),
             strict=options.strict,
             seconds=round(time.monotonic() - audit.began, 2),
             tokequiv=__version__,
+            versions={
+                "python": platform.python_version(),
+                **{name: version(name) for name in _DECIDE_THE_INPUTS},
+            },
         )
     )
 
 
+def _is_stale(entry_id: str, comparisons: Iterable[Comparison]) -> bool:
+    replays = [each.excuses.still_differing.get(entry_id) for each in comparisons]
+    return False in replays and True not in replays
+
+
+def _coverage(audit: Audit, comparison: Comparison) -> dict[str, Share]:
+    if comparison.pair.recorded:
+        return {}
+    covered = audit.plan.coverage(comparison.ledger.ids, comparison.ledger.characters)
+    return {name: Share(*share) for name, share in covered.items()}
+
+
 def _checks(audit: Audit, findings: list[Finding]) -> Iterator[Check]:
     for name, has_run in audit.checks.items():
-        if name in (REPLAY, LOADING) and all(each.left_out_of(name) for each in audit.comparisons.values()):
+        if name in (REPLAY, LOADING) and all(
+            left_out_of(name, each.pair) for each in audit.comparisons.values()
+        ):
             continue
         for side in audit.sides[1:]:
             comparison = audit.comparisons.get(side.id)
@@ -193,28 +199,24 @@ def _checks(audit: Audit, findings: list[Finding]) -> Iterator[Check]:
                     name, side.id, "not-checked", reason=audit.unloaded.get(side.id, "it was not run")
                 )
                 continue
-            tally = comparison.tallies[name]
-            met = [each for each in findings if each.candidate == side.id and name in each.checks]
-            reason = "; ".join(tally.reasons) or None
-            ids = tuple(each.id for each in met)
-            if any(each.status != "tolerated" for each in met):
-                yield Check(name, side.id, "differ", tally.inputs, reason, ids)
-            elif tally.inputs and has_run:
-                yield Check(name, side.id, "agree", tally.inputs, reason, ids)
-            else:
-                reason = reason or ("it does not apply to this tokenizer" if has_run else "it was not run")
-                yield Check(name, side.id, "not-checked", tally.inputs, reason, ids)
+            ledger, status = comparison.ledger, comparison.ledger.status(name)
+            reason = "; ".join(ledger.reasons(name)) or None
+            if status == "not-checked" and not reason:
+                reason = "it does not apply to this tokenizer" if has_run else "it was not run"
+            met = tuple(each.id for each in findings if each.candidate == side.id and name in each.checks)
+            booked = {each.value: count for each in Heading if (count := ledger.count(each, check=name))}
+            yield Check(name, side.id, status, ledger.compared(name), reason, met, booked)
 
 
-def sources_of(audit: Audit) -> tuple[SourceReport, ...]:
+def sources_of(audit: Audit, coverage: Mapping[Comparison, Mapping[str, Share]]) -> tuple[SourceReport, ...]:
     unresolved = [
         SourceReport(f"{engine or 'source'}-unresolved-{number}", spec, engine, error=message)
         for number, (spec, engine, message) in enumerate(audit.unresolved, 1)
     ]
-    return (*(_source(audit, side) for side in audit.sides), *unresolved)
+    return (*(_source(audit, side, coverage) for side in audit.sides), *unresolved)
 
 
-def _source(audit: Audit, side: Side) -> SourceReport:
+def _source(audit: Audit, side: Side, coverage: Mapping[Comparison, Mapping[str, Share]]) -> SourceReport:
     source, comparison = side.source, audit.comparisons.get(side.id)
     notes = [*source.notes, *(side.description.notes if side.description else ()), *side.runner.notes]
     identical = False
@@ -226,7 +228,7 @@ def _source(audit: Audit, side: Side) -> SourceReport:
             reference.source.engine,
             reference.runner.version,
         )
-        identical = whole and same_engine and not comparison.casebook.theory.differences
+        identical = whole and same_engine and not comparison.pair.differences
     return SourceReport(
         id=source.id,
         spec=source.spec,
@@ -235,9 +237,13 @@ def _source(audit: Audit, side: Side) -> SourceReport:
         sha256=sha256_of(source.path) if source.path and source.path.is_file() else None,
         name=side.runner.name or None,
         path=str(source.path) if source.path else None,
-        error=audit.unloaded.get(side.id) or (comparison.error if comparison else None),
+        error=audit.unloaded.get(side.id)
+        or (comparison.errors[-1] if comparison and comparison.stopped and comparison.errors else None),
         identical_by_structure=identical,
-        notes=tuple(dict.fromkeys([*notes, *(comparison.notes if comparison else ())])),
+        notes=tuple(
+            dict.fromkeys([*notes, *((*comparison.notes, *comparison.judges.notes) if comparison else ())])
+        ),
+        coverage=coverage.get(comparison, {}) if comparison else {},
     )
 
 
@@ -245,10 +251,6 @@ def _structure_notes(audit: Audit, comparison: Comparison) -> list[str]:
     """A difference between the files that no input showed is no failure."""
     if comparison.stopped or not audit.checks or not all(audit.checks.values()):
         return []
-    shown = {cause.stage for cause in comparison.casebook.causes if cause.witnesses}
-    unshown = [
-        each
-        for each in comparison.casebook.theory.differences
-        if not each.combined and each.stage not in shown
-    ]
+    shown = {cause.stage for cause in comparison.evidence}
+    unshown = [each for each in comparison.pair.differences if not each.combined and each.stage not in shown]
     return [f"No input shows this: {each.sentence}" for each in unshown[:_STRUCTURE_NOTES]]

@@ -19,6 +19,7 @@ class AuditOptions:
     accept: Path | None = None
     update_accepted: bool = False
     strict: bool = False
+    require: Sequence[str] = ()
     report_dir: Path | None = None
     timeout: float = 30.0
     llama_lib: Path | None = None
@@ -48,6 +49,15 @@ def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 
 
+def _operations(text: str) -> list[str]:
+    from tokequiv.ops.table import OPERATIONS
+
+    names = _names(text.lower())
+    if unknown := [name for name in names or [text] if name not in OPERATIONS]:
+        raise argparse.ArgumentTypeError(f"{unknown[0]!r} is none of {', '.join(OPERATIONS)}")
+    return names
+
+
 def user_path(text: str) -> Path:
     return Path(text).expanduser()
 
@@ -64,6 +74,10 @@ OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "accept": ("the TOML file of accepted differences", {"type": user_path, "metavar": "FILE"}),
     "update-accepted": ("write this run's new findings to the accept file", _FLAG),
     "strict": ("also fail on tolerated differences and stale accepted ones", _FLAG),
+    "require": (
+        "exit with 2 unless every candidate was compared on these operations; encode is always required",
+        {"type": _operations, "action": "extend", "metavar": "OP,OP"},
+    ),
     "report-dir": (
         "for report.json, .html, .md and junit.xml",
         {"type": user_path, "metavar": "DIR"},

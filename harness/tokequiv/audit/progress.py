@@ -34,5 +34,5 @@ def showing_progress() -> Iterator[None]:
 
 def header(audit: Audit) -> str:
     options = audit.options
-    so_far = Report("incomplete", options.seed, options.profile, sources_of(audit), tokequiv=__version__)
+    so_far = Report("incomplete", options.seed, options.profile, sources_of(audit, {}), tokequiv=__version__)
     return render_header(redacted(so_far))

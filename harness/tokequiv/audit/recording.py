@@ -8,14 +8,10 @@ from itertools import chain, product
 from typing import Any
 
 from tokequiv import __version__
-from tokequiv.adapters.base import Failure
-from tokequiv.adapters.runner import NoAnswer, is_fatal
-from tokequiv.adapters.table import entry_of
 from tokequiv.audit.options import AuditOptions
-from tokequiv.compare.question import Question, decoding, encoding, question_for
+from tokequiv.compare.judges.pair import stores_layout
 from tokequiv.compare.side import Side
 from tokequiv.errors import TokequivError
-from tokequiv.explain.serving.pair import stores_layout
 from tokequiv.formats.description import Serving
 from tokequiv.formats.files import sha256_of
 from tokequiv.formats.vectors import LLAMA_CPP_OPTIONS, SEPARATOR, Row, Section, Vectors, size_of
@@ -23,6 +19,12 @@ from tokequiv.inputs.conversations import basic_conversations
 from tokequiv.inputs.corpora import shipped, user_corpus
 from tokequiv.inputs.plan import Plan
 from tokequiv.inputs.recorded import Group, other_groups, text_groups, unmerged_tokens
+from tokequiv.ops.answers import Failure, NoAnswer, is_fatal
+from tokequiv.ops.chat import Chat, ChatText
+from tokequiv.ops.decode import Decode
+from tokequiv.ops.encode import Encode
+from tokequiv.ops.operation import Op
+from tokequiv.ops.table import OPERATIONS
 
 _BYTES_A_KILOBYTE = {"quick": 150, "default": 1000, "full": 10_000}
 """How each profile scales a group's share."""
@@ -59,8 +61,8 @@ class Recorder:
         return Vectors(sections, origin, side.traits, self._serving(), side.description, self._unmerged)
 
     def record_for_llama_cpp(self) -> Vectors:
-        question = question_for("encode", LLAMA_CPP_OPTIONS)
-        rows = [row for group in self._text_groups() for row in self._rows(group, [question])[question]]
+        op = Encode.with_options(LLAMA_CPP_OPTIONS)
+        rows = [row for group in self._text_groups() for row in self._rows(group, [op])[op]]
         # A text that holds the separator, or runs into it, would be read back as two.
         kept = {text: ids for text, ids in rows if isinstance(ids, list) and SEPARATOR.strip() not in text}
         sections = [Section("encode", LLAMA_CPP_OPTIONS, list(kept.items()))]
@@ -69,7 +71,9 @@ class Recorder:
 
     def _require_an_encoding(self, sections: Iterable[Section]) -> None:
         if not any(isinstance(ids, list) for each in sections if each.op == "encode" for _, ids in each.rows):
-            reasons = "; ".join(dict.fromkeys([*self._side.unsupported.values(), *self.deaths[:1]]))
+            reasons = "; ".join(
+                dict.fromkeys([*(each.why for each in self._side.lacking.values()), *self.deaths[:1]])
+            )
             raise TokequivError(
                 f"{self._side.source.spec}: it encoded no text ({reasons or 'it refused each'}), so nothing "
                 "was recorded. Try it with `tokequiv show`."
@@ -84,15 +88,15 @@ class Recorder:
             yield Group("ordinary text", "encode", texts, _WHOLE, language=language)
 
     def _ids_of(self, texts: list[str]) -> list[tuple[int, ...]]:
-        return [tuple(ids) for ids in self._side.ask(encoding(), texts) if isinstance(ids, list)]
+        return [tuple(ids) for ids in self._side.ask(Encode(), texts) if isinstance(ids, list)]
 
     def _chat_texts(self) -> list[str]:
         side = self._side
-        if entry_of(side.source.engine).literal:
-            texts = side.ask(Question("chat_text"), basic_conversations())
+        if side.literal:
+            texts = side.ask(ChatText(), basic_conversations())
         else:
-            answers = side.ask(Question("chat"), basic_conversations())
-            texts = side.ask(decoding(), [tuple(ids) for ids in answers if isinstance(ids, list)])
+            answers = side.ask(Chat(), basic_conversations())
+            texts = side.ask(Decode(), [tuple(ids) for ids in answers if isinstance(ids, list)])
         return [text for text in texts if isinstance(text, str)]
 
     def _serving(self) -> Serving | None:
@@ -102,15 +106,12 @@ class Recorder:
             return None
 
     def _sections(self, group: Group) -> Iterator[Section]:
-        plain = question_for(group.op, {})
+        plain = OPERATIONS[group.op]()
         flips = product(*(((), (option,)) for option in group.varied))
-        questions = [
-            question_for(group.op, {name: not plain.options[name] for name in chain(*flipped)})
-            for flipped in flips
-        ]
-        for question, rows in self._rows(group, questions).items():
-            section = Section(group.op, question.options, rows, group.about, group.language)
-            returning = self._returning(rows) if question == encoding() else set()
+        ops = [plain.flipped(*chain(*flipped)) for flipped in flips]
+        for op, rows in self._rows(group, ops).items():
+            section = Section(group.op, op.options, rows, group.about, group.language)
+            returning = self._returning(rows) if op == Encode() else set()
             for round_trip in (True, False):
                 if part := [row for at, row in enumerate(rows) if (at in returning) == round_trip]:
                     yield replace(section, rows=part, round_trip=round_trip)
@@ -118,10 +119,10 @@ class Recorder:
     def _returning(self, rows: Sequence[Row]) -> set[int]:
         """The places of the rows whose ids decode to their text: these test decoding at no cost in bytes."""
         encoded = [at for at, (_, ids) in enumerate(rows) if isinstance(ids, list)]
-        texts = self._side.ask(decoding(), [tuple(rows[at][1]) for at in encoded])
+        texts = self._side.ask(Decode(), [tuple(rows[at][1]) for at in encoded])
         return {at for at, text in zip(encoded, texts, strict=True) if text == rows[at][0]}
 
-    def _rows(self, group: Group, questions: Sequence[Question]) -> dict[Question, list[Row]]:
+    def _rows(self, group: Group, ops: Sequence[Op]) -> dict[Op, list[Row]]:
         """A random choice of the group's inputs that fits its share, in their order."""
         if not group.language:
             _log.info("%s: %s", group.op, group.about)
@@ -129,15 +130,15 @@ class Recorder:
         order = list(range(len(inputs)))
         self._plan.random(f"record {group.op} {group.about}").shuffle(order)
         room = group.kilobytes * _BYTES_A_KILOBYTE[self._options.profile]
-        kept: dict[int, dict[Question, Row]] = {}
+        kept: dict[int, dict[Op, Row]] = {}
         for start in range(0, len(order), _BATCH):
             # Shortest first, so that an input that kills the engine costs the fewest others.
             batch = sorted(order[start : start + _BATCH], key=lambda at: len(inputs[at]))
-            columns = [self._side.ask(question, [inputs[at] for at in batch]) for question in questions]
+            columns = [self._side.ask(op, [inputs[at] for at in batch]) for op in ops]
             answers = dict(zip(batch, zip(*columns, strict=True), strict=True))
             full = False
             for at in order[start : start + _BATCH]:
-                rows = _stored(inputs[at], zip(questions, answers[at], strict=True))
+                rows = _stored(inputs[at], zip(ops, answers[at], strict=True))
                 if (size := sum(map(size_of, rows.values()))) <= room:
                     kept[at], room = rows, room - size
                 full |= size > room
@@ -147,12 +148,12 @@ class Recorder:
             if full or death:
                 break
         ordered = [kept[at] for at in sorted(kept)]
-        return {question: [rows[question] for rows in ordered if question in rows] for question in questions}
+        return {op: [rows[op] for rows in ordered if op in rows] for op in ops}
 
 
-def _stored(item: Any, answers: Iterable[tuple[Question, Any]]) -> dict[Question, Row]:
+def _stored(item: Any, answers: Iterable[tuple[Op, Any]]) -> dict[Op, Row]:
     return {
-        question: (item, {"error": answer.message} if isinstance(answer, Failure) else answer)
-        for question, answer in answers
+        op: (item, {"error": answer.message} if isinstance(answer, Failure) else answer)
+        for op, answer in answers
         if not isinstance(answer, NoAnswer) and not is_fatal(answer)
     }

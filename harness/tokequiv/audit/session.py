@@ -9,24 +9,37 @@ from pathlib import Path
 from typing import Self
 
 from tokequiv.adapters.sources import resolve_all
+from tokequiv.adapters.table import engine_class
 from tokequiv.audit.checker import Checker
-from tokequiv.audit.comparison import IDENTITY, Comparison
-from tokequiv.audit.loaders import Rescue, report_rescue, rescue
+from tokequiv.audit.comparison import Batch, Comparison
+from tokequiv.audit.loaders import rescue
 from tokequiv.audit.options import AuditOptions
 from tokequiv.audit.sides import start_sides
-from tokequiv.compare.pair import pair_up
+from tokequiv.compare.identity import different_models
+from tokequiv.compare.judges.answers import Answers
+from tokequiv.compare.ledger import Heading
+from tokequiv.compare.pair import Pair, pair_up
 from tokequiv.compare.side import Side
 from tokequiv.errors import EngineMissingError, TokequivError
-from tokequiv.explain import accepted, identity
-from tokequiv.explain.lab import Lab
-from tokequiv.explain.write_up import candidate_name
+from tokequiv.excuse.accepted import witness_of
+from tokequiv.excuse.cause import Cause
+from tokequiv.excuse.rules import TOLERATED, TRAITS
 from tokequiv.formats.accept_file import Entry, read_entries
 from tokequiv.inputs.corpora import check_corpus
 from tokequiv.inputs.plan import Plan
+from tokequiv.ops.decode import Decode
+from tokequiv.ops.encode import Encode
+from tokequiv.ops.load import Load
+from tokequiv.patches.patched_reference import PatchedReference
 from tokequiv.report.write import prepare_report_dir
 
+IDENTITY = "same_model"
+REPLAY = "recorded_answers"
+LOADING = "respelled_files"
 _PATIENCE = {"quick": 16, "default": 48, "full": 400}
+"""How many witnesses in a row may show nothing new. Each takes a few dozen milliseconds to shrink."""
 _PATIENCE_TO_ACCEPT = 4000
+"""An entry must cover every input, so it is worth minutes."""
 _DEMO_ACCEPTED = Path(__file__).parents[1] / "demo" / "accepted.toml"
 """The real defects that engines show on the demo."""
 _log = logging.getLogger("tokequiv")
@@ -50,9 +63,6 @@ class Audit:
         self.ordinary: dict[str, tuple[int, int]] = {}
         """By language, the number of ordinary texts and of their tokens."""
         self.entries: list[Entry] = []
-        self.still_differing: dict[str, bool] = {}
-        """By id, for each accepted entry that was replayed."""
-        self.rescues: dict[str, Rescue] = {}
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
@@ -74,7 +84,7 @@ class Audit:
         if options.update_accepted and not options.accept:
             raise TokequivError("--update-accepted needs a file to write. Add --accept FILE.")
         if options.accept and options.accept.exists():
-            self.entries = read_entries(options.accept)
+            self.entries = _checked_entries(options.accept)
         elif options.accept and not options.update_accepted:
             raise TokequivError(
                 f"{options.accept}: no such file. Check the path, or add --update-accepted to make it."
@@ -93,17 +103,13 @@ class Audit:
         collecting = gc.isenabled()
         gc.disable()  # descriptions are a great many objects, and none is garbage
         try:
-            self.sides[0].load()
+            _load(self.sides[0])
             loaded = [self.sides[at] for at in range(1, len(self.sides)) if self._loads(self.sides[at])]
         finally:
             if collecting:
                 gc.enable()
         self.reference = self.sides[0]
-        lab = Lab(self.reference)
-        self._cleanup.callback(lab.close)
-        patience = _PATIENCE_TO_ACCEPT if self.options.update_accepted else _PATIENCE[self.options.profile]
         pairs = pair_up(self.reference, loaded)
-        self.comparisons = {pair.candidate.id: Comparison(pair, lab, patience) for pair in pairs}
         described = (side.description for side in (self.reference, *loaded) if side.description)
         self.plan = Plan(next(described, None), self.options.profile, self.options.seed)
         if not pairs and not self.errors:
@@ -112,20 +118,31 @@ class Audit:
                 + "".join(f" ({reason})" for reason in self.unloaded.values())
                 + ". Name a second source."
             )
-        for comparison in self.comparisons.values():
-            with comparison.guarded():
-                if rescued := self.rescues.get(comparison.pair.candidate.id):
-                    report_rescue(self, comparison, rescued)
-                self._identify(comparison)
+        shared = Answers(self.reference), PatchedReference(self.reference, self.reference.description)
+        self.comparisons = {pair.candidate.id: self._comparison(pair, *shared) for pair in pairs}
+        for number, comparison in enumerate(self.comparisons.values()):
+            comparison.judges["stop"].speaks_for_reference = number == 0
+            with comparison.guarded(IDENTITY):
+                _begin(comparison)
+
+    def _comparison(self, pair: Pair, answers: Answers, patched: PatchedReference) -> Comparison:
+        if pair.reference.recording:
+            patched = PatchedReference(pair.reference, pair.described[0])
+        updating = self.options.update_accepted
+        patience = _PATIENCE_TO_ACCEPT if updating else _PATIENCE[self.options.profile]
+        comparison = Comparison(pair, answers, patched, self.entries, patience)
+        comparison.differences = [] if updating else None
+        self._cleanup.callback(patched.close)
+        self._cleanup.callback(comparison.judges.close)
+        return comparison
 
     def _loads(self, side: Side) -> bool:
         try:
-            side.load()
+            _load(side)
         except TokequivError as error:
-            if rescued := rescue(side, error, self._cleanup):
+            if not side.runner.loaded and (rescued := rescue(side, error, self._cleanup)):
                 side.runner.close()
-                self.rescues[side.id] = rescued
-                self.sides[self.sides.index(side)] = rescued.side
+                self.sides[self.sides.index(side)] = rescued
                 return True
             self.unloaded[side.id] = str(error)
             if side.source.named or not isinstance(error, EngineMissingError):
@@ -133,37 +150,13 @@ class Audit:
             return False
         return True
 
-    def entries_for(self, comparison: Comparison) -> list[Entry]:
-        name = candidate_name(comparison.pair.candidate)
-        return [entry for entry in self.entries if entry.candidate == name]
-
-    def replayed(self, entry: Entry, differs: bool) -> None:
-        self.still_differing[entry.id] = differs or self.still_differing.get(entry.id, False)
-
-    def _identify(self, comparison: Comparison) -> None:
-        """Before any case, whatever their order: no other answer means anything between two models."""
-        casebook = comparison.casebook
-        if cause := identity.different_models(casebook):
-            cause.counts[IDENTITY] = comparison.tallies[IDENTITY].inputs = comparison.encodings_compared = 1
-            comparison.stopped = "the two are not the same model"
-            return
-        identity.tolerate_formats(casebook)
-        if (id_map := comparison.pair.candidate.id_map) and (
-            witness := identity.id_map_witness(comparison.pair)
-        ):
-            cause = casebook.tolerated("id-map")
-            cause.counts[IDENTITY] = sum(ours != theirs for ours, theirs in id_map.to_reference.items())
-            cause.shown_by(witness, minimal=True)
-        for entry in self.entries_for(comparison):
-            if entry.witness.keys() in ({"text"}, {"ids"}):
-                self.replayed(entry, accepted.install(casebook, entry))
-
     def run(self, name: str, case: Callable[[Checker], None]) -> None:
         """Runs a case for all candidates, the first time that it is asked for."""
         if self.checks.get(name):
             return
         _log.info("%s (%d of %d)", name, 1 + sum(self.checks.values()), len(self.checks))
-        checker = Checker(self, name)
+        taking_part = [each for each in self.comparisons.values() if not left_out_of(name, each.pair)]
+        checker = Checker(name, self.reference, taking_part, self.plan, self.options, self.ordinary)
         try:
             if checker.comparisons:
                 case(checker)
@@ -171,7 +164,58 @@ class Audit:
             self.errors.append(str(error))
         self.checks[name] = True
         for comparison in self.comparisons.values():
-            if comparison.stopped and name != IDENTITY:
-                comparison.skip(name, comparison.stopped)
-            elif reason := comparison.left_out_of(name):
-                comparison.skip(name, reason)
+            if comparison.stopped:
+                comparison.ledger.abandon(name, comparison.stopped)
+            for reason in (left_out_of(name, comparison.pair), *comparison.judges.take_gaps()):
+                if reason and not comparison.stopped:
+                    comparison.ledger.skip(name, reason)
+
+
+def left_out_of(check: str, pair: Pair) -> str | None:
+    """Why the check is not for this candidate."""
+    source = pair.candidate.source
+    if check == LOADING and not engine_class(source.engine).loads_reference(source):
+        return "it is no program with {model}"
+    if check in (IDENTITY, "stop_tokens") or pair.recorded == (check == REPLAY):
+        return None
+    return f"vectors are compared in {REPLAY}" if pair.recorded else "neither side is golden vectors"
+
+
+def _checked_entries(path: Path) -> list[Entry]:
+    entries = read_entries(path)
+    for entry in entries:
+        try:
+            witness_of(entry)
+        except ValueError as error:
+            raise TokequivError(
+                f"{path}: the witness of {entry.id} is not valid ({error}). "
+                "Remove the entry, and write it again with --update-accepted."
+            ) from None
+    return entries
+
+
+def _load(side: Side) -> None:
+    side.load()
+    if unknown := sorted(side.traits.difference(TRAITS)):
+        raise TokequivError(
+            f"{side.source.spec}: it claims the trait {unknown[0]!r}, and there is none of that name. "
+            f"The traits are {', '.join(TRAITS)}."
+        )
+
+
+def _begin(comparison: Comparison) -> None:
+    """What comes before any case, whichever cases run."""
+    pair = comparison.pair
+    if found := different_models(pair, comparison.judges.ask_aside):
+        comparison.book_one(IDENTITY, Heading.DIFFERS, Cause.behind(found[0], found[1].kind), found[1])
+        comparison.stopped = "the two are not the same model"
+        return
+    comparison.replay_entries(IDENTITY, Encode.name, Decode.name)
+    if id_map := pair.candidate.id_map:
+        for outcome in comparison.judges.ask_aside(Encode(), [Encode.plainest]):
+            comparison.book_one(IDENTITY, Heading.TOLERATED, TOLERATED["id-map"], outcome)
+        moved = sum(ours != theirs for ours, theirs in id_map.to_reference.items())
+        comparison.evidence[TOLERATED["id-map"]].counts[IDENTITY] = moved
+    comparison.book_asides(IDENTITY)
+    for spelling in pair.candidate.refused:
+        comparison.compare(Batch(LOADING, Load(), [(spelling, Encode.plainest)]))

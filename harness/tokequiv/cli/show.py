@@ -12,12 +12,14 @@ from tokequiv.audit.sides import start_sides
 from tokequiv.cli.show_answers import show_answers
 from tokequiv.cli.show_spelling import show_spelling
 from tokequiv.compare.pair import pair_up
-from tokequiv.compare.question import input_of, question_for
 from tokequiv.compare.side import Side
 from tokequiv.errors import EngineMissingError, TokequivError
-from tokequiv.explain.serving import replay
 from tokequiv.formats.files import parse_json
 from tokequiv.formats.limits import MAX_TOKENS
+from tokequiv.ops.decode import Decode
+from tokequiv.ops.encode import Encode
+from tokequiv.ops.load import Load
+from tokequiv.ops.table import operation_of
 from tokequiv.report.escape import plain
 
 _MOST_REPEATS = 100_000_000
@@ -54,19 +56,22 @@ def _witness(arguments: argparse.Namespace) -> Any:
 def run(arguments: argparse.Namespace) -> int:
     witness = _witness(arguments)
     try:
-        op, item = input_of(witness)
-        json.dumps(item, ensure_ascii=False).encode()
-    except (KeyError, TypeError, UnicodeEncodeError):
+        op = operation_of(witness if isinstance(witness, dict) else {}, vars(arguments))
+        json.dumps(witness, ensure_ascii=False).encode()
+    except ValueError:
         raise TokequivError(
             'The input is not valid text or a witness such as {"text": "a"} or {"ids": [1]}.'
         ) from None
     try:
-        item = replay.checked(op, item)
+        item = op.from_witness(witness)
     except ValueError as error:
         raise TokequivError(f"--json: {error}.") from None
+    spelling = None
+    if isinstance(op, Load):
+        op, (spelling, item) = Encode.with_options(op.options), item
     if not 0 < arguments.repeat <= _MOST_REPEATS:
         raise TokequivError(f"--repeat takes a number from 1 to {_MOST_REPEATS:,}.")
-    item = item * arguments.repeat if op in ("encode", "decode") else item
+    item = item * arguments.repeat if isinstance(op, Encode | Decode) else item
     options = options_from(arguments, arguments.sources)
     with showing_progress():
         resolved = resolve_all(options.sources, engines=options.engines, offline=options.offline)
@@ -76,12 +81,10 @@ def run(arguments: argparse.Namespace) -> int:
 
         def show(running: Sequence[Side]) -> int:
             loaded = [side for side in running if _loads(side)]
-            return show_answers(
-                loaded[0], pair_up(loaded[0], loaded[1:]), question_for(op, vars(arguments)), item
-            )
+            return show_answers(loaded[0], pair_up(loaded[0], loaded[1:]), op, item)
 
         try:
-            return show_spelling(sides, witness["spelling"], show) if "spelling" in witness else show(sides)
+            return show_spelling(sides, spelling, show) if spelling else show(sides)
         finally:
             for side in sides:
                 side.runner.close(gently=True)

@@ -1,18 +1,21 @@
 """What `tokequiv show` prints: each side's answer to one input, and whether they agree."""
 
 import json
-from collections.abc import Sequence
 from typing import Any
 
-from tokequiv.adapters.base import Failure
-from tokequiv.adapters.runner import NoAnswer
+from tokequiv.audit.write_up import pieces_of
+from tokequiv.compare.judges.answers import Answers
+from tokequiv.compare.judges.stop import stated
+from tokequiv.compare.judges.table import JUDGES, Judges
+from tokequiv.compare.outcome import Outcome
 from tokequiv.compare.pair import Pair
-from tokequiv.compare.question import Outcome, Question, question_for
 from tokequiv.compare.side import Side
-from tokequiv.compare.tolerance import tolerated_by
-from tokequiv.explain.serving import replay
-from tokequiv.explain.serving.answers import Answers
-from tokequiv.explain.write_up import pieces_of
+from tokequiv.excuse.rules import TOLERATED, Rules
+from tokequiv.ops.answers import Failure, NoAnswer
+from tokequiv.ops.decode import Decode
+from tokequiv.ops.operation import Op
+from tokequiv.ops.stop import Stop
+from tokequiv.ops.stream import Stream
 from tokequiv.report.escape import named, plain, visible
 from tokequiv.report.excerpt import value
 from tokequiv.report.model import EXIT_STATUS
@@ -26,58 +29,65 @@ def _brief(shown: Any, other: Any = None) -> str:
     return text if len(text) <= _LONGEST_WHOLE else value(shown, other)
 
 
-def _serving_verdict(asked: Sequence[Answers], question: Question, item: Any) -> int:
-    found = {each.side.id: replay.differences(asked[0], each, question, item) for each in asked[1:]}
-    for name, sentences in found.items():
-        for sentence in sentences or ():
-            print(plain(f"{name} differs: {sentence}"))
-    if any(found.values()):
-        return EXIT_STATUS["differ"]
-    if all(sentences is None for sentences in found.values()):
-        return EXIT_STATUS["incomplete"]
-    print("agree")
-    return EXIT_STATUS["agree"]
-
-
-def show_answers(reference: Side, pairs: list[Pair], question: Question, item: Any) -> int:
-    print(f"{question.op} {_brief(item)}", *(f"{name}={on}" for name, on in question.settings))
+def show_answers(reference: Side, pairs: list[Pair], op: Op, item: Any) -> int:
+    print(f"{op.name} {_brief(item)}", *(f"{name}={on}" for name, on in op.options.items()))
     if isinstance(item, str) and (names := named(item)):
         print("  " + ", ".join(names))
-    sides = [reference, *(pair.candidate for pair in pairs)]
-    asked = list(map(Answers, sides))
-    answers = [replay.answer_of(each, question, item) for each in asked]
-    for side, answer in zip(sides, answers, strict=True):
-        label = plain(f"{side.id} {side.runner.version}".strip())
-        if isinstance(answer, NoAnswer):
-            print(plain(f"{label}: not checked: {side.unsupported.get(question, answer.value)}"))
-        elif isinstance(answer, Failure):
-            print(plain(f"{label}: {answer.kind}: {answer.message}"))
-        else:
-            other = next((each for each in answers if each != answer), None)
-            print(f"{label}: {_brief(answer, other)}")
-            if question.op == "stream":
-                whole = side.ask(question_for("decode", question.options), [item[0] + item[1]])[0]
-                print(f"    prompt and ids decoded at once {_brief(whole)}" * isinstance(whole, str))
-            ids = item if question.op == "decode" else answer
-            if pieces := pieces_of(side.description or reference.description, ids)[0]:
-                print(f"    pieces {_brief(list(pieces))}")
-    if pairs and question.op in replay.JUDGES and (question.op in ("stop", "chat") or not pairs[0].recorded):
-        return _serving_verdict(asked, question, item)
+    shared = Answers(reference)
+    judges = [Judges(pair, shared, Rules(pair).accounting_for) for pair in pairs]
+    asked = [shared, *(each.candidate for each in judges)]
+    answers = [stated(each, item) if isinstance(op, Stop) else each.ask(op, [item])[0] for each in asked]
+    for each, answer in zip(asked, answers, strict=True):
+        other = next((one for one in answers if one != answer), None)
+        _print_answer(each.side, reference, op, item, answer, other)
     outcomes = [
-        (pair, Outcome(question, item, answers[0], actual))
-        for pair, actual in zip(pairs, answers[1:], strict=True)
+        _outcome(each, op, item, answers[0], answer) for each, answer in zip(judges, answers[1:], strict=True)
     ]
-    differing = [(pair, outcome) for pair, outcome in outcomes if outcome.differs]
-    for pair, outcome in differing:
-        rules = tolerated_by(pair, outcome)
-        print(
-            f"{pair.candidate.id} differs"
-            + (f" (an audit tolerates this: {', '.join(rules)})" if rules else "")
-        )
-    if differing:
+    for pair, outcome in zip(pairs, outcomes, strict=True):
+        for line in _differences(pair, outcome):
+            print(plain(f"{pair.candidate.id} differs{line}"))
+    if any(_differences(pair, outcome) for pair, outcome in zip(pairs, outcomes, strict=True)):
         return EXIT_STATUS["differ"]
-    if sum(not isinstance(answer, NoAnswer) for answer in answers) < min(2, len(sides)):
+    if sum(not isinstance(answer, NoAnswer) for answer in answers) < min(2, len(asked)):
         return EXIT_STATUS["incomplete"]
     if pairs:
         print("agree")
     return EXIT_STATUS["agree"]
+
+
+def _outcome(judges: Judges, op: Op, item: Any, expected: Any, actual: Any) -> Outcome:
+    return judges.look(op, [item])[0] if op.name in JUDGES else Outcome(op, item, expected, actual)
+
+
+def _print_answer(side: Side, reference: Side, op: Op, item: Any, answer: Any, other: Any) -> None:
+    label = plain(f"{side.id} {side.runner.version}".strip())
+    if isinstance(answer, NoAnswer):
+        print(plain(f"{label}: not checked: {answer.why.removeprefix(f'{side.id}: ') or 'it states none'}"))
+    elif isinstance(answer, Failure):
+        print(plain(f"{label}: {answer.kind}: {answer.message}"))
+    else:
+        print(f"{label}: {_brief(answer, other)}")
+        if isinstance(op, Stream):
+            (whole,) = side.ask(Decode.with_options(op.options), [op.tokens_in(item)])
+            print(f"    prompt and ids decoded at once {_brief(whole)}" * isinstance(whole, str))
+        elif pieces := pieces_of(side.description or reference.description, op.ids_to_show(item, answer))[0]:
+            print(f"    pieces {_brief(list(pieces))}")
+
+
+def _differences(pair: Pair, outcome: Outcome) -> list[str]:
+    """The end of a line for each way in which the candidate differs."""
+    if outcome.symptoms:
+        sentences = (
+            TOLERATED[s.rule].sentence if s.rule else s.sentence + s.ending() for s in outcome.symptoms
+        )
+        return [f": {sentence}" for sentence in dict.fromkeys(sentences)]
+    if outcome.differs:
+        rules = Rules(pair).accounting_for(outcome)
+        return [f" (an audit tolerates this: {', '.join(rules)})" if rules else ""]
+    if (
+        outcome.symptoms == ()
+        and outcome.expected != outcome.actual
+        and not isinstance(outcome.op, Stream | Stop)
+    ):
+        return [": The answers differ in a way that an audit tolerates, or finds in another check."]
+    return []

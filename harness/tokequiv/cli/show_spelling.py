@@ -3,19 +3,17 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
-from tokequiv.adapters.base import Failure
 from tokequiv.compare.respelled import file_to_respell, loaded, respelled
 from tokequiv.compare.side import Side
 from tokequiv.errors import TokequivError
 from tokequiv.formats.respellings import ORIGINAL, SPELLINGS, read_document
+from tokequiv.ops.answers import Failure
 from tokequiv.report.escape import plain
 from tokequiv.report.model import EXIT_STATUS
 from tokequiv.report.redact import redacted_text
 
 
-def show_spelling(sides: Sequence[Side], name: object, show: Callable[[Sequence[Side]], int]) -> int:
-    if not isinstance(name, str) or name not in (ORIGINAL, *SPELLINGS):
-        raise TokequivError(f'The "spelling" must be one of {", ".join([ORIGINAL, *SPELLINGS])}.')
+def show_spelling(sides: Sequence[Side], name: str, show: Callable[[Sequence[Side]], int]) -> int:
     if not any(map(file_to_respell, sides)):
         raise TokequivError("A spelling needs a tokenizer.json first, then a cmd: line that holds {model}.")
     with ExitStack() as stack:

@@ -1,11 +1,12 @@
 """The `id-map` rule: one side numbers the same pieces in another way."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 
 from tokequiv.formats.description import Description
 
 _SAME_PIECES = 0.95
+"""The share of the candidate's pieces that the reference must have; the rest may be added tokens."""
 
 
 @dataclass(frozen=True)
@@ -45,17 +46,26 @@ class IdMap:
         )
 
 
-def infer_id_map(reference: Description, candidate: Description) -> IdMap | None:
-    """The map by piece text, where the two are one vocabulary in another numbering.
+def infer_id_map(
+    reference: Description, candidate: Description, our_traits: Container[str], their_traits: Container[str]
+) -> IdMap | None:
+    """The map by piece text, where the two are one vocabulary and a side claims to number it in its own way.
 
-    Only one offset for all ordinary pieces counts: a gap closed up, or a swap of two ids, is a fault.
+    Only one offset for all ordinary pieces counts: a gap closed up, or a swap of two ids, is a fault. The
+    reference's claim cannot excuse a candidate that inserted a token, so it counts only where the special
+    tokens stand in another order too, as they do between fairseq and sentencepiece.
     """
+    if "id-map" not in our_traits and "id-map" not in their_traits:
+        return None
     pieces = {index: piece for index, piece in enumerate(candidate.pieces) if piece is not None}
     mapped = {index: reference.ids[piece] for index, piece in pieces.items() if piece in reference.ids}
     if len(mapped) < _SAME_PIECES * len(pieces) or all(old == new for old, new in mapped.items()):
         return None
     shifts = {new - old for old, new in mapped.items() if old not in candidate.special_ids}
     if len(shifts) != 1 or shifts == {0}:
+        return None
+    specials = [mapped[index] for index in sorted(candidate.special_ids) if index in mapped]
+    if "id-map" not in their_traits and specials == sorted(specials):
         return None
     spare = iter(range(len(reference.pieces), len(reference.pieces) + len(pieces)))
     mapped |= {index: next(spare) for index in pieces if index not in mapped}

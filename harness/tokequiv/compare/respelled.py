@@ -7,13 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tokequiv.adapters.base import Failure
 from tokequiv.adapters.locate.sniff import SIDE_FILES, sniff
 from tokequiv.adapters.table import engine_class
 from tokequiv.compare.side import Side
 from tokequiv.errors import TokequivError
 from tokequiv.formats.files import sibling, write_text
 from tokequiv.formats.respellings import Document
+from tokequiv.ops.answers import Failure
 
 
 def file_to_respell(side: Side) -> Path | None:

@@ -1,21 +1,31 @@
 """One source in a comparison: its running engine, its description, and its ids in the reference's terms."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from tokequiv.adapters.base import EngineSettings, Failure, Source
-from tokequiv.adapters.runner import NoAnswer, Runner
+from tokequiv.adapters.base import EngineSettings, Source
+from tokequiv.adapters.runner import Runner
 from tokequiv.adapters.table import describe, engine_class, entry_of
 from tokequiv.compare.id_map import IdMap, infer_id_map
-from tokequiv.compare.question import Question
 from tokequiv.compare.specials import Specials
 from tokequiv.formats.description import Description, Serving
 from tokequiv.formats.vectors import Vectors
+from tokequiv.ops.answers import WITHHELD, Failure, NoAnswer, Unsupported, renumbered
+from tokequiv.ops.decode import Decode
+from tokequiv.ops.operation import Op
 
-_MOOT_OPTIONS = ("parse_special", "skip_special")
+_NO_SUCH_ID = Failure("error", "its vocabulary has no such id")
+
+
+def _fill(
+    settled: Sequence[Any], inputs: Sequence[Any], ask: Callable[[list[Any]], Sequence[Any]]
+) -> list[Any]:
+    """The answers that are `settled` beforehand, with `ask`'s in the places that hold None."""
+    given = iter(ask([item for item, answer in zip(inputs, settled, strict=True) if answer is None]))
+    return [next(given) if answer is None else answer for answer in settled]
 
 
 class Side:
@@ -28,7 +38,11 @@ class Side:
         self.recording: Vectors | None = None
         self.id_map: IdMap | None = None
         self.specials = Specials((), ())
-        self.unsupported: dict[Question, str] = {}
+        self.lacking: dict[Op, Unsupported] = {}
+        self.refused: dict[str, Failure] = {}
+        """The spelling of the reference's file that it refused, where it runs on another one instead."""
+        self.kills: Callable[[Op], Callable[[Any], bool] | None] = lambda op: None
+        """It gives a test for the inputs that are known to kill the engine, which are then withheld."""
 
     @property
     def id(self) -> str:
@@ -38,6 +52,19 @@ class Side:
     def traits(self) -> frozenset[str]:
         return self.runner.traits
 
+    @property
+    def literal(self) -> bool:
+        return entry_of(self.source.engine).literal
+
+    @property
+    def name(self) -> str:
+        """What finding ids and accept files call it: nothing that a path or a command line changes."""
+        return (entry_of(self.source.engine).self_named and self.runner.name) or self.source.engine
+
+    @property
+    def is_gguf(self) -> bool:
+        return self.description is not None and "tokenizer.ggml.model" in self.description.metadata
+
     def load(self) -> None:
         """Raises TokequivError; the description goes first because its messages say more."""
         self.description = describe(self.source, self.settings)
@@ -45,8 +72,8 @@ class Side:
         self.runner.started.result()
 
     def align_with(self, reference: "Side") -> None:
-        if reference.description and self.description and "id-map" in self.traits | reference.traits:
-            self.id_map = infer_id_map(reference.description, self.description)
+        if reference.description and self.description:
+            self.id_map = infer_id_map(reference.description, self.description, reference.traits, self.traits)
             if self.id_map:
                 self.description = self.id_map.translate(self.description, reference.description)
 
@@ -59,48 +86,8 @@ class Side:
         return replace(
             serving,
             special_ids={role: mapped.get(index, index) for role, index in serving.special_ids.items()},
-            stop_ids=serving.stop_ids and frozenset(mapped.get(index, index) for index in serving.stop_ids),
+            stop_ids=serving.stop_ids and frozenset(renumbered(list(serving.stop_ids), mapped)),
         )
-
-    def submit(self, question: Question, inputs: Sequence[Any], **manner: Any) -> Future[list[Any]]:
-        """`manner` is for `Runner.ask`."""
-        return self.runner.submit(self._answer, question, inputs, manner)
-
-    def ask(self, question: Question, inputs: Sequence[Any]) -> list[Any]:
-        return self.submit(question, inputs).result()
-
-    def _answer(self, question: Question, inputs: Sequence[Any], manner: dict[str, Any]) -> list[Any]:
-        answers = self._try(question, inputs, manner)
-        if answers is not None:
-            return answers
-        answers = [NoAnswer.UNSUPPORTED] * len(inputs)
-        for option in question.options.keys() & _MOOT_OPTIONS:
-            ids_or_text = [item[0] + item[1] for item in inputs] if question.op == "stream" else inputs
-            moot = [index for index, item in enumerate(ids_or_text) if self.specials.absent_from(item)]
-            found = self._try(question.flipped(option), [inputs[index] for index in moot], manner)
-            for index, answer in zip(moot, found or (), strict=False):
-                answers[index] = answer
-        return answers
-
-    def _try(self, question: Question, inputs: Sequence[Any], manner: dict[str, Any]) -> list[Any] | None:
-        if question in self.unsupported:
-            return None
-        if question.op == "decode" and self._ids is not None and not all(map(self._ids.issuperset, inputs)):
-            return self._try_known_ids(self._ids, question, inputs, manner)
-        try:
-            if self.id_map:
-                return self._ask_mapped(self.id_map, question, inputs, manner)
-            return self.runner.ask(question.op, inputs, question.options, **manner)
-        except NotImplementedError as error:
-            self.unsupported[question] = str(error) or f"it lacks {question.op}"
-            return None
-
-    @cached_property
-    def _ids(self) -> frozenset[int] | None:
-        """The ids of an engine whose format may hold fewer than the reference's, and that dies of others."""
-        if not self.description or "extra-ids" not in self.traits or entry_of(self.source.engine).literal:
-            return None
-        return frozenset(self.id_map.to_candidate if self.id_map else range(len(self.description.pieces)))
 
     def has_id(self, index: int) -> bool:
         assert self.description
@@ -109,32 +96,54 @@ class Side:
             index in self.id_map.to_candidate if self.id_map else index < len(pieces) and bool(pieces[index])
         )
 
-    def _try_known_ids(
-        self, known: frozenset[int], question: Question, inputs: Sequence[Any], manner: dict[str, Any]
-    ) -> list[Any] | None:
-        answers = self._try(question, [ids for ids in inputs if known.issuperset(ids)], manner)
-        if answers is None:
+    def cannot(self, op: Op) -> bool:
+        """Whether it is known to answer no input at all under these options."""
+        return op in self.lacking and (not op.moot_option or op.flipped(op.moot_option) in self.lacking)
+
+    def submit(self, op: Op, inputs: Sequence[Any], **manner: Any) -> Future[list[Any]]:
+        """`manner` is for `Runner.ask`."""
+        if kills := self.kills(op):
+            withheld = [WITHHELD if kills(item) else None for item in inputs]
+            return self.runner.submit(_fill, withheld, inputs, lambda safe: self._answer(op, safe, manner))
+        return self.runner.submit(self._answer, op, inputs, manner)
+
+    def ask(self, op: Op, inputs: Sequence[Any], **manner: Any) -> list[Any]:
+        return self.submit(op, inputs, **manner).result()
+
+    def _answer(self, op: Op, inputs: Sequence[Any], manner: dict[str, Any]) -> list[Any]:
+        """Where the engine lacks an option, the inputs on which it is moot are asked with it flipped."""
+        answers = self._try(op, inputs, manner)
+        if op not in self.lacking or not (option := op.moot_option):
+            return answers
+        settled = [
+            None if self.specials.absent_from(op.tokens_in(item)) else self.lacking[op] for item in inputs
+        ]
+        answers = _fill(settled, inputs, lambda moot: self._try(op.flipped(option), moot, manner))
+        return [self.lacking[op]] * len(inputs) if self.cannot(op) else answers
+
+    def _try(self, op: Op, inputs: Sequence[Any], manner: dict[str, Any]) -> list[Any]:
+        if op not in self.lacking:
+            try:
+                if isinstance(op, Decode) and (known := self._ids) is not None:
+                    settled = [None if known.issuperset(ids) else _NO_SUCH_ID for ids in inputs]
+                    return _fill(settled, inputs, lambda rest: self._in_its_ids(op, rest, manner))
+                return self._in_its_ids(op, inputs, manner)
+            except NotImplementedError as error:
+                self.lacking[op] = Unsupported(f"{self.id}: {str(error) or f'it lacks {op.name}'}")
+        return [self.lacking[op]] * len(inputs)
+
+    @cached_property
+    def _ids(self) -> frozenset[int] | None:
+        """The ids of an engine whose format may hold fewer than the reference's, and that dies of others."""
+        if not self.description or "extra-ids" not in self.traits or self.literal:
             return None
-        given = iter(answers)
-        lacking = Failure("error", "its vocabulary has no such id")
-        return [next(given) if known.issuperset(ids) else lacking for ids in inputs]
+        return frozenset(self.id_map.to_candidate if self.id_map else range(len(self.description.pieces)))
 
-    def _ask_mapped(
-        self, id_map: IdMap, question: Question, inputs: Sequence[Any], manner: dict[str, Any]
-    ) -> list[Any]:
-        def mapped(ids: Sequence[int], table: dict[int, int]) -> list[int]:
-            return [table.get(index, index) for index in ids]
-
-        if question.op == "decode":
-            inputs = [mapped(ids, id_map.to_candidate) for ids in inputs]
-        elif question.op == "stream":
-            inputs = [tuple(mapped(ids, id_map.to_candidate) for ids in both) for both in inputs]
-        answers = self.runner.ask(question.op, inputs, question.options, **manner)
-        if question.op == "pair":
-            return [
-                {**each, "ids": mapped(each["ids"], id_map.to_reference)} if isinstance(each, dict) else each
-                for each in answers
-            ]
-        if question.op in ("encode", "chat"):
-            return [mapped(each, id_map.to_reference) if isinstance(each, list) else each for each in answers]
-        return answers
+    def _in_its_ids(self, op: Op, inputs: Sequence[Any], manner: dict[str, Any]) -> list[Any]:
+        if not (id_map := self.id_map):
+            return self.runner.ask(op, inputs, **manner)
+        own = [op.renumbered_input(item, id_map.to_candidate) for item in inputs]
+        return [
+            each if isinstance(each, Failure | NoAnswer) else op.renumbered_answer(each, id_map.to_reference)
+            for each in self.runner.ask(op, own, **manner)
+        ]

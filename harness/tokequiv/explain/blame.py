@@ -1,61 +1,77 @@
 """Whose fault a difference is: the odd one out among the sources, and for a GGUF, the file or the runtime."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from tokequiv.adapters.table import entry_of
+from tokequiv.compare.outcome import Outcome
 from tokequiv.compare.pair import Pair
-from tokequiv.compare.question import Outcome
 from tokequiv.compare.side import Side
-from tokequiv.compare.tolerance import tolerated_by
-from tokequiv.explain.cause import Cause
-from tokequiv.explain.gguf_fixes import gguf_can_express, is_gguf
+from tokequiv.excuse.cause import Cause
+from tokequiv.excuse.known_causes import KnownCauses
+from tokequiv.explain.gguf_fixes import gguf_can_express
+
+_OF_ONE_SIDE = ("stop", "stream", "load")
+"""What these show is held against a side's own files or its own decoding, so other sources have no say."""
+
+Votes = dict[Side, Side | None]
+"""For each other source that was compared on the witness, the side whose answer it gives."""
 
 
-def _alike(pair: Pair, witness: Outcome, one: Any, other: Any) -> bool:
-    outcome = witness._replace(expected=one, actual=other)
-    return not outcome.differs or bool(tolerated_by(pair, outcome))
-
-
-def blame(pair: Pair, cause: Cause, others: Sequence[Side]) -> tuple[str | None, str | None]:
-    """The id of the odd one out, and a sentence. `others` are the remaining sources that still run."""
-    witness = cause.witnesses[0]
+def blame(
+    pair: Pair, cause: Cause, witness: Outcome, others: Sequence[KnownCauses]
+) -> tuple[str | None, str | None]:
+    """The id of the odd one out, and a sentence. `others` are the other candidates that still run."""
     reference, candidate = pair.reference, pair.candidate
-    votes: dict[Side, Side | None] = {}
-    if cause.kind == "mismatch" and witness.question.op not in ("stop", "stream") and not cause.op:
-        for side in others:
-            (answer,) = side.ask(witness.question, [witness.input])
-            # An engine on the reference's library shares its defects, and is no second opinion on one.
-            echoes = cause.patch and cause.patch.reference_at_fault and entry_of(side.source.engine).literal
-            if isinstance(answer, list | str | dict) and not echoes:
-                judge = Pair(reference, side)
-                with_candidate = _alike(judge, witness, witness.actual, answer)
-                with_reference = _alike(judge, witness, witness.expected, answer)
-                votes[side] = reference if with_reference else candidate if with_candidate else None
+    votes = (
+        _votes(pair, witness, others) if not witness.failure and witness.op.name not in _OF_ONE_SIDE else {}
+    )
     odd, sentences = None, []
     for lone, rest in ((candidate, reference), (reference, candidate)):
-        allies = [side.id for side, vote in votes.items() if vote is rest]
-        if allies and lone not in votes.values():
+        if (allies := _allies(pair, votes, rest)) and not _allies(pair, votes, lone):
             odd = lone.id
             who = f"The reference, {lone.id}," if lone is reference else lone.id
             sentences.append(f"{who} is the odd one out: {', '.join([rest.id, *allies])} agree.")
     if cause.patch and cause.patch.reference_at_fault:
         sentences.append("This is a known defect of the reference's library.")
-    elif is_gguf(candidate) and odd != reference.id and (verdict := _file_or_runtime(pair, cause, votes)):
+    elif candidate.is_gguf and odd != reference.id and (verdict := _file_or_runtime(pair, cause, votes)):
         sentences.append(verdict)
     return odd, " ".join(sentences) or None
 
 
-def _file_or_runtime(pair: Pair, cause: Cause, votes: dict[Side, Side | None]) -> str | None:
+def _allies(pair: Pair, votes: Votes, side: Side) -> list[str]:
+    """A second engine on one library shares its defects, so it counts only where the files differ."""
+    files_differ = pair.reference.literal and pair.candidate.literal
+    voters = (each for each, vote in votes.items() if vote is side)
+    return [each.id for each in voters if files_differ or _library(each) != _library(side)]
+
+
+def _library(side: Side) -> str:
+    entry = entry_of(side.source.engine)
+    return "tokenizers" if entry.literal or entry.library == "transformers" else entry.library or side.id
+
+
+def _votes(pair: Pair, witness: Outcome, others: Sequence[KnownCauses]) -> Votes:
+    votes: Votes = {}
+    for other in others:
+        (outcome,) = other.judges.look(witness.op, [witness.input])
+        if not (outcome.unanswered or outcome.failure):
+            sides = ((pair.reference, witness.expected), (pair.candidate, witness.actual))
+            alike = (side for side, answer in sides if _alike(other, outcome, answer))
+            votes[other.pair.candidate] = next(alike, None)
+    return votes
+
+
+def _alike(other: KnownCauses, outcome: Outcome, answer: object) -> bool:
+    plain = outcome.symptoms is None and other.is_right(outcome._replace(expected=answer))
+    return plain or outcome.actual == answer
+
+
+def _file_or_runtime(pair: Pair, cause: Cause, votes: Votes) -> str | None:
     candidate = pair.candidate
-    literal = [
-        side
-        for side in votes
-        if side.source.path == candidate.source.path and entry_of(side.source.engine).literal
-    ]
+    literal = [side for side in votes if side.source.path == candidate.source.path and side.literal]
     if literal and votes[literal[0]] is pair.reference:
         return "The runtime is wrong: read as it stands, the file gives the reference's answer."
-    in_the_file = entry_of(candidate.source.engine).literal or (cause.patch and cause.patch.from_file)
+    in_the_file = candidate.literal or (cause.patch and cause.patch.from_file)
     if not in_the_file and not (literal and votes[literal[0]] is candidate):
         return None
     if gguf_can_express(pair, cause):

@@ -8,11 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from tokequiv.compare.outcome import Outcome
 from tokequiv.compare.pair import Pair
 from tokequiv.compare.side import Side
-from tokequiv.compare.tolerance import tolerated_by
 from tokequiv.errors import TokequivError
-from tokequiv.explain.cause import Cause
+from tokequiv.excuse.cause import Cause
+from tokequiv.excuse.rules import Rules
 from tokequiv.formats.gguf_metadata import read_metadata, write_vocab_only
 
 _PRE = "tokenizer.ggml.pre"
@@ -27,10 +28,6 @@ _SWITCHES = {
     "pre-tokenizer": ("add_space_prefix", "remove_extra_whitespaces"),
 }
 _WORDPIECE_ONLY = ("add_sep_token", "normalizer.lowercase", "normalizer.strip_accents")
-
-
-def is_gguf(side: Side) -> bool:
-    return side.description is not None and "tokenizer.ggml.model" in side.description.metadata
 
 
 def _matching_pre(pair: Pair) -> tuple[str, ...]:
@@ -73,10 +70,9 @@ def _changes(pair: Pair, cause: Cause) -> Iterator[tuple[str, Any, str]]:
             yield f"tokenizer.ggml.{role}_token_id", index, f"--special-token-by-id {role} {index}"
 
 
-def _cures(pair: Pair, cause: Cause, overrides: dict[str, Any]) -> bool:
+def _cures(pair: Pair, witness: Outcome, overrides: dict[str, Any]) -> bool:
     source = pair.candidate.source
     assert source.path
-    witness = cause.witnesses[0]
     with tempfile.TemporaryDirectory(prefix="tokequiv-") as folder:
         path = Path(folder) / "changed.gguf"
         write_vocab_only(read_metadata(source.path), path, overrides)
@@ -84,18 +80,20 @@ def _cures(pair: Pair, cause: Cause, overrides: dict[str, Any]) -> bool:
         try:
             changed.runner.started.result()
             changed.specials = pair.candidate.specials
-            (answer,) = changed.ask(witness.question, [witness.input])
+            (answer,) = changed.ask(witness.op, [witness.input])
         except TokequivError:
             return False
         finally:
             changed.runner.close()
     outcome = witness._replace(actual=answer)
-    return isinstance(answer, list | str) and (not outcome.differs or bool(tolerated_by(pair, outcome)))
+    return isinstance(answer, list | str) and (
+        not outcome.differs or bool(Rules(pair).accounting_for(outcome))
+    )
 
 
-def gguf_fix(pair: Pair, cause: Cause) -> str | None:
+def gguf_fix(pair: Pair, cause: Cause, witness: Outcome) -> str | None:
     for key, value, options in _changes(pair, cause):
-        if _cures(pair, cause, {key: value}):
+        if _cures(pair, witness, {key: value}):
             fix = f"Set {key} to {json.dumps(value)}"
             if key == _PRE and (aliases := _matching_pre(pair)[1:]):
                 fix += f" (these match the reference too: {', '.join(aliases)})"

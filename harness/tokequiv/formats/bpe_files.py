@@ -6,8 +6,8 @@ from pathlib import Path
 
 from tokequiv.errors import TokequivError
 from tokequiv.formats.added_tokens import with_side_tokens
+from tokequiv.formats.affixes import template
 from tokequiv.formats.description import STAGE_FIELDS, Description, Step
-from tokequiv.formats.edges import template
 from tokequiv.formats.files import read_json, read_text, sibling
 from tokequiv.formats.gguf_pre import PRE_TOKENIZERS
 from tokequiv.formats.side_files import TOKENIZER_CONFIG, read_serving, read_side_file

@@ -9,7 +9,7 @@ from typing import Any
 
 from tokequiv.errors import TokequivError
 from tokequiv.formats.description import Description, Serving, Step
-from tokequiv.formats.gguf_edges import post_processor
+from tokequiv.formats.gguf_affixes import post_processor
 from tokequiv.formats.gguf_metadata import Metadata, read_metadata
 from tokequiv.formats.gguf_pre import PRE_TOKENIZERS, Pre
 from tokequiv.formats.gguf_vocabulary import ID_KEYS, PREFIX, Vocabulary, require_utf8

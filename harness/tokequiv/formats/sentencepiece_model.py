@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from tokequiv.errors import TokequivError
+from tokequiv.formats.affixes import template
 from tokequiv.formats.description import AddedToken, Description, Serving, Step
-from tokequiv.formats.edges import template
 from tokequiv.formats.files import read_bytes
 from tokequiv.formats.limits import MAX_TOKENS
 from tokequiv.formats.score_merges import merges_from_scores

@@ -8,8 +8,8 @@ from typing import Any
 
 from tokequiv.errors import TokequivError
 from tokequiv.formats import token_types
+from tokequiv.formats.affixes import edge_ids
 from tokequiv.formats.description import Description, Step
-from tokequiv.formats.edges import edge_ids
 from tokequiv.formats.files import replacing
 from tokequiv.formats.gguf_vocabulary import ID_KEYS, PREFIX
 from tokequiv.formats.score_merges import merges_from_scores

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from tokequiv.errors import TokequivError
+from tokequiv.formats.affixes import edge_ids
 from tokequiv.formats.description import Description
-from tokequiv.formats.edges import edge_ids
 from tokequiv.formats.files import replacing
 from tokequiv.formats.side_files import GENERATION_CONFIG, ROLES, TOKENIZER_CONFIG
 from tokequiv.formats.tokenizer_json import to_tokenizer_json

@@ -26,14 +26,12 @@ def added_tokens_in_context(plan: Plan) -> Iterator[str]:
     in_depth = _in_depth(plan, description)
     contents = sorted(token.content for token in description.added)
     for token in in_depth:
-        plan.tried_ids[token.id] = 1
         yield from _every_context(description, token.content)
     firsts = [token.content for token in in_depth[:6]]
     yield from (f"{left}{gap}{right}" for left, right in product(firsts, repeat=2) for gap in ("", " "))
 
     def briefly() -> Iterator[str]:
         for token in plan.share(description.added, "added tokens"):
-            plan.tried_ids[token.id] = 1
             text = token.content
             # Letters show single_word; spaces, lstrip and rstrip; another spelling, normalized.
             yield f"a{text}b {text} c{''.join(_respellings(description, text)[:1])}d"

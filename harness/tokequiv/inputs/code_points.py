@@ -131,7 +131,6 @@ def _placed(plan: Plan, codes: Iterable[int], contexts: tuple[str, ...]) -> Iter
 
     def units() -> Iterator[str]:
         for code in codes:
-            plan.tried_code_points[code] = 1
             yield chr(code).join(parts)
 
     return pack(units())

@@ -6,7 +6,7 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from tokequiv.adapters.base import Conversation
+from tokequiv.ops.conversation_features import Conversation
 
 Message = dict[str, Any]
 Tool = dict[str, Any]

@@ -25,7 +25,7 @@ def every_merge(plan: Plan) -> Iterator[str]:
     def lengthened() -> Iterator[str]:
         for piece in results:
             if (word := plain.get(ids.get(piece, -1))) and word[-1].isalpha():
-                plan.tried_merge_results.add(piece)
+                plan.built.add(piece)
                 yield word + pipeline.filler
 
     if pipeline.ignores_merges or pipeline.suffix:
@@ -34,7 +34,7 @@ def every_merge(plan: Plan) -> Iterator[str]:
         word = plain.get(ids.get(piece, -1))
         needs_context = word is None or (pipeline.ignores_merges and not word[-1].isalpha())
         if needs_context and (text := pipeline.showing(piece, merged=True)):
-            plan.tried_merge_results.add(piece)
+            plan.built.add(piece)
             yield text
 
 

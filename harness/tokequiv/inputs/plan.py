@@ -1,6 +1,6 @@
-"""How much each profile tries, and how much of a tokenizer has been tried so far."""
+"""How much each profile tries, and how much of a tokenizer some answers cover."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence, Sized
 from dataclasses import dataclass
 from random import Random
 from typing import Literal, TypeVar
@@ -47,16 +47,15 @@ BUDGETS: dict[str, Budget] = {
 
 
 class Plan:
-    """What the generators share. They note in it what they yield."""
+    """What the generators share."""
 
     def __init__(self, description: Description | None, profile: Profile, seed: int) -> None:
         self.description = description
         self.profile = profile
         self.seed = seed
         self.budget = BUDGETS[profile]
-        self.tried_ids = bytearray(len(description.pieces) if description else 0)
-        self.tried_merge_results: set[str] = set()
-        self.tried_code_points = bytearray(0x110000)
+        self.built: set[str] = set()
+        """The pieces for which a text was made in which the model has to build them from characters."""
 
     def random(self, name: str) -> Random:
         """A stream of its own for each name, so that no generator depends on which others ran."""
@@ -67,22 +66,23 @@ class Plan:
         step = self.budget.one_in
         return items if step == 1 else items[self.random(name).randrange(step) :: step]
 
-    def coverage(self) -> dict[str, tuple[int, int]]:
-        """(covered, total), of encoding alone, so tokens that no text spells stay uncovered.
+    def coverage(self, ids: Container[int], characters: Sized) -> dict[str, tuple[int, int]]:
+        """(covered, total), given the characters of the compared texts and the reference's ids for them.
 
-        A merge is covered once the model has had to build its result from characters.
+        It is of encoding alone, so tokens that no text spells stay uncovered. A merge is covered once its
+        result was among the ids, and a text was made in which the model has to build it.
         """
         from tokequiv.inputs.pipeline import pipeline_of
 
         covered = dict.fromkeys(("tokens", "merges", "added_tokens"), (0, 0))
         if description := self.description:
-            tried, results = self.tried_ids, pipeline_of(description).merge_results
+            results, index_of = pipeline_of(description).merge_results, description.ids
             covered = {
-                "tokens": _tally(tried[i] for i, piece in enumerate(description.pieces) if piece is not None),
-                "merges": _tally(result in self.tried_merge_results for result in results),
-                "added_tokens": _tally(tried[token.id] for token in description.added),
+                "tokens": _tally(i in ids for i, piece in enumerate(description.pieces) if piece is not None),
+                "merges": _tally(piece in self.built and index_of.get(piece, -1) in ids for piece in results),
+                "added_tokens": _tally(token.id in ids for token in description.added),
             }
-        return {**covered, "code_points": (self.tried_code_points.count(1), SCALAR_VALUES)}
+        return {**covered, "code_points": (len(characters), SCALAR_VALUES)}
 
 
 def _tally(flags: Iterable[int]) -> tuple[int, int]:

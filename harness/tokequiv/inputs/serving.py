@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from tokequiv.adapters.base import Conversation
 from tokequiv.formats.surface import surfaces
 from tokequiv.inputs.conversations import basic_conversations, conversations, one_text_conversations
 from tokequiv.inputs.corpora import shipped
 from tokequiv.inputs.plan import Plan
 from tokequiv.inputs.sampling import sample
-
-Stream = tuple[tuple[int, ...], tuple[int, ...]]
+from tokequiv.ops.conversation_features import Conversation
+from tokequiv.ops.stream import PromptAndIds
 
 _SHORT_TEXTS = (
     *(
@@ -62,7 +61,7 @@ def texts_to_stream(plan: Plan) -> list[str]:
     return texts
 
 
-def cut_everywhere(id_lists: Iterable[Sequence[int]]) -> Iterator[Stream]:
+def cut_everywhere(id_lists: Iterable[Sequence[int]]) -> Iterator[PromptAndIds]:
     for ids in id_lists:
         yield from ((tuple(ids[:cut]), tuple(ids[cut:])) for cut in range(len(ids)))
 

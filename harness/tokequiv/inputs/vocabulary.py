@@ -56,6 +56,5 @@ def texts_showing(description: Description, piece: str) -> list[str]:
 
 
 def _note(plan: Plan, pipeline: Pipeline, index: int) -> None:
-    plan.tried_ids[index] = 1
     if pipeline.description.merges and not pipeline.ignores_merges:
-        plan.tried_merge_results.add(pipeline.description.tokens[index] or "")
+        plan.built.add(pipeline.description.tokens[index] or "")

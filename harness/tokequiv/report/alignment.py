@@ -7,9 +7,9 @@ from fractions import Fraction
 from itertools import accumulate, pairwise
 from typing import Any
 
-from tokequiv.explain.finding import Finding
 from tokequiv.report.excerpt import first_difference, value
 from tokequiv.report.facts import bytes_of
+from tokequiv.report.finding import Finding
 
 _BEFORE = 6
 _SHOWN = 24

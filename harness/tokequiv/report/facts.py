@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from tokequiv.explain.finding import Finding, Impact
 from tokequiv.report.escape import named, one_line, plain, shell_command
 from tokequiv.report.excerpt import counted, first_difference, listed, percent, quoted, value
+from tokequiv.report.finding import Finding, Impact
 from tokequiv.report.model import Report, SourceReport, StaleEntry
 
 Row = tuple[str, str]
@@ -24,11 +24,12 @@ def reference_id(report: Report) -> str:
 
 
 def is_failing(finding: Finding, report: Report) -> bool:
-    return finding.status == "new" or (report.strict and finding.status == "tolerated")
+    return finding.status == "new" or (finding.status == "tolerated" and not is_minor(finding, report))
 
 
 def is_minor(finding: Finding, report: Report) -> bool:
-    return finding.status == "tolerated" and not report.strict
+    """A loss that both sides share is no difference, so it fails nothing even under --strict."""
+    return finding.status == "tolerated" and (not report.strict or finding.rule == "lossy")
 
 
 def version_of(source: SourceReport) -> str:
@@ -67,7 +68,9 @@ def tally(report: Report) -> str:
     if report.stale:
         found.append(counted(len(report.stale), "stale entry", "stale entries"))
     strict = ""
-    if report.strict and (findings["tolerated"] or report.stale):
+    if report.strict and (
+        report.stale or any(each.rule and is_failing(each, report) for each in report.findings)
+    ):
         strict = " Under --strict, tolerated findings and stale entries fail."
     return (
         f"{', '.join(found)}. Checks: {checks['agree']} agreed, {checks['differ']} differed, "

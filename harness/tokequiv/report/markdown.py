@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from tokequiv.explain.finding import Finding
 from tokequiv.report import facts
 from tokequiv.report.escape import one_line
 from tokequiv.report.excerpt import counted
+from tokequiv.report.finding import Finding
 from tokequiv.report.matrix import NOT_CHECKED, Cell, matrix_of
 from tokequiv.report.model import Report
 from tokequiv.report.reproduction import snippets

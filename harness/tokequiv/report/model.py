@@ -2,12 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
 
-from tokequiv.explain.finding import Finding
+from tokequiv.compare.ledger import Status
+from tokequiv.compare.ledger import Verdict as Verdict
+from tokequiv.report.finding import Finding
 
-Verdict = Literal["agree", "differ", "incomplete"]
 EXIT_STATUS: Mapping[Verdict, int] = {"agree": 0, "differ": 1, "incomplete": 2}
+
+
+@dataclass(frozen=True)
+class Share:
+    covered: int
+    total: int
 
 
 @dataclass(frozen=True)
@@ -26,25 +32,23 @@ class SourceReport:
     """Why it did not load, or stopped."""
     identical_by_structure: bool = False
     notes: tuple[str, ...] = ()
+    coverage: Mapping[str, Share] = field(default_factory=dict)
+    """For a candidate, what the texts that it answered have covered."""
 
 
 @dataclass(frozen=True)
 class Check:
     name: str
     candidate: str
-    status: Literal["agree", "differ", "not-checked"]
+    status: Status
     """`differ` when it met a new or accepted finding; tolerated ones alone leave it `agree`."""
     inputs: int = 0
     reason: str | None = None
     """Why it, or a part of it, was not checked."""
     findings: tuple[str, ...] = ()
     """The ids of the findings that it met."""
-
-
-@dataclass(frozen=True)
-class Share:
-    covered: int
-    total: int
+    ledger: Mapping[str, int] = field(default_factory=dict)
+    """Every input that was made for it, by heading."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,7 @@ class Report:
     findings: tuple[Finding, ...] = ()
     """New, then accepted, then tolerated; each by impact."""
     coverage: Mapping[str, Share] = field(default_factory=dict)
-    """Under "tokens", "merges", "added_tokens" and "code_points"."""
+    """Under "tokens", "merges", "added_tokens" and "code_points": the least of any candidate."""
     stale: tuple[StaleEntry, ...] = ()
     errors: tuple[str, ...] = ()
     """Why the run is incomplete."""
@@ -75,4 +79,6 @@ class Report:
     seconds: float = 0.0
     tokequiv: str = ""
     """The harness's version."""
+    versions: Mapping[str, str] = field(default_factory=dict)
+    """Those of Python and of the libraries that decide which inputs a seed gives."""
     schema: int = 1

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from tokequiv.explain.finding import Finding
+from tokequiv.report.finding import Finding
 from tokequiv.report.model import Report
 
 HIDDEN = "REDACTED"

@@ -7,10 +7,10 @@ from typing import Any
 
 from tokequiv.adapters.hf import RUN_AS_FORMAT_1
 from tokequiv.adapters.reproductions import reproduction_for
-from tokequiv.compare.question import input_of, question_for
-from tokequiv.explain.finding import Finding
+from tokequiv.ops.table import operation_of
 from tokequiv.report.escape import defused, one_line
 from tokequiv.report.excerpt import ascii_json, spelled_runs, text_runs
+from tokequiv.report.finding import Finding
 from tokequiv.report.model import Report, SourceReport
 
 _COMMENT = {"python": "#", "javascript": "//"}
@@ -35,17 +35,17 @@ def _literal(data: Any, language: str) -> str:
 
 
 def _snippet(finding: Finding, source: SourceReport, renumbered: bool) -> Snippet | None:
-    op, _ = input_of(finding.witness)
+    op = operation_of(finding.witness, finding.options)
     recipe = reproduction_for(source.engine, source.version or "")
-    if recipe is None or op not in recipe.ops or RUN_AS_FORMAT_1 in source.notes:
+    if recipe is None or op.name not in recipe.ops or RUN_AS_FORMAT_1 in source.notes:
         return None
     given = {
         "path": source.path or source.spec,
-        **question_for(op, finding.options).options,
+        **op.options,
         **finding.witness,
     }
     literals = {name: _literal(data, recipe.language) for name, data in given.items()}
-    code = Template(f"{recipe.setup}\n{recipe.ops[op]}").substitute(literals)
+    code = Template(f"{recipe.setup}\n{recipe.ops[op.name]}").substitute(literals)
     if renumbered and recipe.language in _COMMENT:
         code += f"\n{_COMMENT[recipe.language]} Its ids are renumbered: the report shows the reference's."
     # The version is an engine's own word, and this is a command that readers copy.

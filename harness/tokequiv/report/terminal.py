@@ -3,10 +3,10 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from tokequiv.explain.finding import Finding
 from tokequiv.report import facts
 from tokequiv.report.escape import one_line, plain
 from tokequiv.report.excerpt import counted
+from tokequiv.report.finding import Finding
 from tokequiv.report.matrix import NOT_CHECKED, matrix_of
 from tokequiv.report.model import Report
 from tokequiv.report.redact import Redactor, redacted
@@ -21,7 +21,6 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
 
 def render_header(report: Report) -> str:
     report = redacted(report)
-    lines = [facts.settings(report)]
     rows = [
         (
             "candidate" if index else "reference",
@@ -31,9 +30,7 @@ def render_header(report: Report) -> str:
         )
         for index, each in enumerate(report.sources)
     ]
-    for source, row in zip(report.sources, table(rows), strict=True):
-        lines += [row, *(textwrap.indent(note, " " * 13) for note in facts.notes_of(source, report))]
-    return plain("\n".join(lines))
+    return plain("\n".join([facts.settings(report), *table(rows)]))
 
 
 def render_finding(finding: Finding, report: Report) -> str:
@@ -71,6 +68,10 @@ def _sections(report: Report) -> Iterator[str]:
         "Stale accepted entries (they no longer differ; delete them from the file)",
         [facts.stale(entry) for entry in report.stale],
     )
+    notes = (
+        f"{one_line(each.id)}: {note}" for each in report.sources for note in facts.notes_of(each, report)
+    )
+    yield from _section("Notes", list(notes))
     if covered := facts.coverage(report):
         yield from _section("Coverage", [facts.aligned(covered)])
     yield from _section("Errors", [facts.message(error) for error in report.errors])

@@ -1,0 +1,126 @@
+"""Turns a cause and its evidence into a finding."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from tokequiv.audit.evidence import Evidence
+from tokequiv.compare.judges.answers import RESTORE_CONFIG
+from tokequiv.compare.judges.table import JUDGES
+from tokequiv.compare.outcome import LONG, Outcome
+from tokequiv.compare.pair import Pair
+from tokequiv.compare.side import Side
+from tokequiv.compare.structure import digest
+from tokequiv.excuse.cause import Cause
+from tokequiv.explain.summary import Summary
+from tokequiv.formats.description import Description
+from tokequiv.formats.surface import surfaces
+from tokequiv.ops.answers import Failure, NoAnswer
+from tokequiv.ops.encode import Encode
+from tokequiv.ops.operation import Op
+from tokequiv.report.finding import Finding, Impact
+
+_FLAGS = {
+    "add_special": "--add-special",
+    "parse_special": "--no-parse-special",
+    "skip_special": "--skip-special",
+}
+
+
+def finding_id(side: Side, cause: Cause) -> str:
+    return cause.entry_id or digest([side.name, cause.key])
+
+
+def replay_arguments(pair: Pair, outcome: Outcome) -> tuple[str, ...]:
+    sources, witness = (pair.reference.source, pair.candidate.source), outcome.witness
+    as_folders = (
+        outcome.symptoms and outcome.symptoms[0].fix == RESTORE_CONFIG
+    )  # a single file claims no config
+    specs = [f"{each.spec.partition(':')[0]}:{each.whole}" if as_folders else each.spec for each in sources]
+    arguments = ["tokequiv", "show", *specs]
+    text, repeat = witness.get("text"), []
+    if text and len(witness) == 1 and len(text) > LONG and len(set(text)) == 1:
+        text, witness, repeat = text[0], {"text": text[0]}, ["--repeat", str(len(text))]
+    if len(witness) == 1 and text is not None and text.isascii() and text.isprintable():
+        arguments += [f"--text={text}"] if text.startswith("-") else ["--text", text]
+    elif list(witness) == ["ids"] and witness["ids"]:
+        arguments += ["--ids", ",".join(map(str, witness["ids"]))]
+    else:
+        arguments += ["--json", json.dumps(witness, separators=(",", ":"))]
+    settings = pair.candidate.settings
+    arguments += ["--timeout", f"{pair.candidate.runner.timeout:g}"] if outcome.kind == "hang" else []
+    paths = {"--llama-lib": settings.llama_lib, "--js-package": settings.js_package}
+    arguments += [part for flag, path in paths.items() if path for part in (flag, str(path))]
+    return (*arguments, *repeat, *(_FLAGS[option] for option in sorted(outcome.op.unusual)))
+
+
+def pieces_of(
+    description: Description | None, ids: Sequence[int] | None
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The pieces of the ids, and their bytes in hex."""
+    if description is None or ids is None:
+        return (), ()
+    table = surfaces(description)
+    known = [0 <= index < len(table) for index in ids]
+    return (
+        tuple((description.pieces[i] or "") if ok else "" for i, ok in zip(ids, known, strict=True)),
+        tuple(table[i].hex() if ok else "" for i, ok in zip(ids, known, strict=True)),
+    )
+
+
+def _impact(evidence: Evidence, totals: Mapping[str, tuple[int, int]]) -> tuple[Impact, ...]:
+    """The impact under the options with which the cause affects the most texts."""
+    by_op: Counter[Op] = Counter()
+    for (op, _), affected in evidence.ordinary.items():
+        by_op[op] += affected
+    worst = max(by_op, key=by_op.__getitem__, default=Encode())
+    return tuple(
+        Impact(name, texts, evidence.ordinary[worst, name], tokens, evidence.token_change[worst, name])
+        for name, (texts, tokens) in totals.items()
+    )
+
+
+def write_up(
+    pair: Pair, cause: Cause, summary: Summary, evidence: Evidence, totals: Mapping[str, tuple[int, int]]
+) -> Finding:
+    """`totals` has the number of ordinary texts and of their tokens, by language."""
+    outcome, op, id_map = summary.witness, summary.witness.op, pair.candidate.id_map
+    expected, actual = (None if isinstance(each, Failure | NoAnswer) else each for each in outcome[2:4])
+    round_trip = cause.rule == "lossy"
+    shown = [None if round_trip else op.ids_to_show(outcome.input, each) for each in (expected, actual)]
+    expected_pieces, expected_bytes = pieces_of(pair.description, shown[0])
+    actual_pieces, actual_bytes = pieces_of(pair.candidate.description or pair.description, shown[1])
+    raw = None
+    if id_map and isinstance(op, Encode) and isinstance(actual, list):
+        raw = op.renumbered_answer(actual, id_map.to_candidate)
+    if cause.rule == "id-map":
+        actual, raw = raw, None
+    return Finding(
+        id=finding_id(pair.candidate, cause),
+        candidate=pair.candidate.id,
+        status=cause.status,
+        op="roundtrip" if round_trip else op.name,
+        kind=outcome.kind,
+        stage=cause.stage,
+        cause=cause.sentence,
+        count=max(1, evidence.counts.total()),
+        witness=outcome.witness,
+        options=op.options,
+        expected=expected,
+        actual=actual,
+        rule=cause.rule,
+        fix=cause.fix,
+        confidence=cause.confidence,
+        error=outcome.failure.message if outcome.failure else None,
+        expected_pieces=expected_pieces,
+        actual_pieces=actual_pieces,
+        expected_bytes=expected_bytes,
+        actual_bytes=actual_bytes,
+        actual_raw=raw,
+        examples=tuple(each.witness for each in summary.examples),
+        affected=summary.affected,
+        impact=() if round_trip or op.name in JUDGES else _impact(evidence, totals),
+        reason=cause.reason,
+        checks=tuple(evidence.counts),
+        replay=replay_arguments(pair, outcome),
+    )

@@ -1,0 +1,60 @@
+"""An entry of an accept file, as a cause and its trigger."""
+
+import json
+from typing import Any
+
+from tokequiv.compare.outcome import Outcome
+from tokequiv.compare.structure import digest
+from tokequiv.excuse.cause import Cause
+from tokequiv.excuse.trigger import Trigger
+from tokequiv.formats.accept_file import Entry, numbers_in
+from tokequiv.ops.load import Load
+from tokequiv.ops.operation import Op
+from tokequiv.ops.table import operation_of
+from tokequiv.patches.patch import Patch
+
+
+def answer_digest(outcome: Outcome) -> str:
+    return outcome.kind if outcome.failure else digest(outcome.actual)
+
+
+def witness_of(entry: Entry) -> tuple[Op, Any]:
+    """The operation and the input that replay the entry. Raises ValueError."""
+    witness = dict(entry.witness)
+    if "conversation" in witness:  # TOML has no null, so it is stored as JSON
+        witness["conversation"] = json.loads(witness["conversation"])
+    op = operation_of(witness, entry.options)
+    return op, op.from_witness(witness)
+
+
+def cause_of(entry: Entry, patch: Patch | None) -> Cause:
+    confirmed = patch or entry.key.startswith(f"{Load.name}:")
+    return Cause(
+        entry.key,
+        entry.stage,
+        entry.cause,
+        "accepted",
+        entry.kind,
+        confidence="confirmed" if confirmed else "unknown" if entry.stage == "unknown" else "suspected",
+        fix=patch.fix if patch else None,
+        patch=patch,
+        entry_id=entry.id,
+        reason=entry.reason or None,
+    )
+
+
+def trigger_of(entry: Entry) -> Trigger:
+    stored, (op, item) = entry.trigger, witness_of(entry)
+    needs = {name: frozenset(options) for name, options in stored.get("needs", {}).items()}
+    by_symptom = stored.get("features") or stored.get("inputs") or isinstance(op, Load)
+    return Trigger(
+        code_points=frozenset(map(chr, numbers_in(stored.get("code_points", ())))),
+        strings=frozenset(stored.get("strings", ())),
+        patterns=frozenset(stored.get("patterns", ())),
+        ids=frozenset(numbers_in(stored.get("ids", ()))),
+        id_runs=frozenset(map(tuple, stored.get("id_runs", ()))),
+        inputs=frozenset(stored.get("inputs", ())),
+        features=frozenset([entry.key] if isinstance(op, Load) else stored.get("features", ())),
+        empty=not item and not by_symptom and "experiment" not in stored,
+        needs=needs or {op.name: frozenset() if by_symptom else op.unusual},
+    )

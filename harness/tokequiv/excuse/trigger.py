@@ -1,0 +1,98 @@
+"""What an input must hold for a cause to act, and the input without it."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any
+
+import regex
+
+from tokequiv.ops.operation import Op
+
+_KEPT_OF_A_RUN = 4
+"""A long run is cut to this many characters and not removed, so that the words around it stay apart."""
+
+
+def ranges(numbers: Iterable[int], spelling: str = "{}") -> tuple[str, ...]:
+    present = set(numbers)
+    firsts = sorted(number for number in present if number - 1 not in present)
+    lasts = sorted(number for number in present if number + 1 not in present)
+    return tuple(
+        "..".join(spelling.format(end) for end in dict.fromkeys(ends))
+        for ends in zip(firsts, lasts, strict=True)
+    )
+
+
+def code_point_ranges(chars: Iterable[str]) -> tuple[str, ...]:
+    return ranges(map(ord, chars), "U+{:04X}")
+
+
+def long_run(members: str, length: int) -> str:
+    """The pattern for a run of at least `length` characters of a class."""
+    kept = min(_KEPT_OF_A_RUN, length - 1)
+    return f"(?<!{members})(?P<keep>{members}{{{kept}}}){members}{{{length - kept},}}"
+
+
+@dataclass(frozen=True)
+class Trigger:
+    code_points: frozenset[str] = frozenset()
+    strings: frozenset[str] = frozenset()
+    patterns: frozenset[str] = frozenset()
+    """Regular expressions. What the group `keep` matches stays in the text."""
+    ids: frozenset[int] = frozenset()
+    id_runs: frozenset[tuple[int, ...]] = frozenset()
+    inputs: frozenset[str] = frozenset()
+    """Digests of whole differences, for a recorded side, which cannot be asked without the trigger."""
+    features: frozenset[str] = frozenset()
+    """The features of the symptoms that it covers, for an operation that has a judge."""
+    empty: bool = False
+    """Nothing can be taken out of an empty input, so it is its own trigger."""
+    needs: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """The operations on which it acts, each with the unusual options without which it does not."""
+
+    @classmethod
+    def under(cls, op: Op) -> "Trigger":
+        """What a trigger is joined with to act under these options."""
+        return cls(needs={op.name: op.unusual})
+
+    @classmethod
+    def whole(cls, item: Any) -> "Trigger":
+        """The trigger that is just this text or run of ids."""
+        if not item:
+            return cls(empty=True)
+        return cls(strings=frozenset([item])) if isinstance(item, str) else cls(id_runs=frozenset([item]))
+
+    def __or__(self, other: "Trigger") -> "Trigger":
+        joined = {each.name: getattr(self, each.name) | getattr(other, each.name) for each in fields(self)}
+        both = {name: self.needs[name] & other.needs[name] for name in self.needs.keys() & other.needs.keys()}
+        return Trigger(**joined | {"needs": joined["needs"] | both})
+
+    def acts_on(self, op: Op) -> bool:
+        return op.name in self.needs and self.needs[op.name] <= op.unusual
+
+    def taken_from(self, item: Any) -> Any:
+        """A text or ids without the trigger."""
+        return self._from_text(item) if isinstance(item, str) else self._from_ids(item)
+
+    def _from_text(self, text: str) -> str:
+        if not self.code_points.isdisjoint(text):
+            text = "".join(char for char in text if char not in self.code_points)
+        for pattern in self._compiled:
+            if pattern.search(text):
+                text = pattern.sub(r"\g<keep>" if "keep" in pattern.groupindex else "", text)
+        return text
+
+    def _from_ids(self, ids: tuple[int, ...]) -> tuple[int, ...]:
+        if not self.ids.isdisjoint(ids):
+            ids = tuple(index for index in ids if index not in self.ids)
+        for run in sorted(run for run in self.id_runs if run[0] in ids):
+            for start in reversed(range(len(ids))):
+                if ids[start : start + len(run)] == run:
+                    ids = ids[:start] + ids[start + len(run) :]
+        return ids
+
+    @cached_property
+    def _compiled(self) -> list[Any]:
+        literals = "|".join(map(re.escape, sorted(self.strings, key=lambda each: (-len(each), each))))
+        return [*map(regex.compile, sorted(self.patterns)), *([re.compile(literals)] if literals else [])]

@@ -1,0 +1,38 @@
+"""Shrinks an input that crashes or hangs an engine."""
+
+import time
+from functools import partial
+from typing import Any
+
+from tokequiv.compare.outcome import Outcome
+from tokequiv.compare.pair import Pair
+from tokequiv.compare.shrink import shrink_all
+from tokequiv.ops.operation import Op
+
+MOST_DEATHS = {"crash": 12, "hang": 3}
+"""How many are examined. A crash costs a few restarts, and a hang the whole timeout besides."""
+_SECONDS_TO_SHRINK = 60
+"""It is the only budget in seconds, since the time of a restart varies a hundredfold between engines."""
+_MARGIN, _NEAR_A_LIMIT = 20, 1000
+"""Right at a limit, an overflow or a slow answer comes and goes, so a long witness gets a twentieth more."""
+
+
+def shrink_death(pair: Pair, outcome: Outcome) -> Outcome:
+    """Every trial that succeeds costs a restart, so they go one by one, against the clock."""
+    runner = pair.candidate.runner
+    timeout = runner.hasty_timeout if outcome.kind == "hang" else runner.timeout
+    deadline = time.monotonic() + _SECONDS_TO_SHRINK
+
+    def test(op: Op, trials: list[Any]) -> list[Outcome | None]:
+        outcomes = pair.ask(op, trials if time.monotonic() < deadline else [], singly=True, timeout=timeout)
+        dead = {each.input: each for each in outcomes if each.kind == outcome.kind}
+        return [dead.get(trial) for trial in trials]
+
+    (witness,) = shrink_all([outcome], partial(test, outcome.op), pair.plain_ids)
+    for option in sorted(witness.op.unusual):
+        witness = test(witness.op.flipped(option), [witness.input])[0] or witness
+    margin = len(witness.input) // _MARGIN if len(witness.input) > _NEAR_A_LIMIT else 0
+    if witness is outcome or (timeout == runner.timeout and not margin):
+        return witness
+    (confirmed,) = pair.ask(witness.op, [witness.input + witness.input[:margin]])
+    return confirmed if confirmed.kind == outcome.kind else outcome

@@ -1,0 +1,78 @@
+"""What is said of each cause once all checks have run: its minimal witness, and what it affects."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import partial, reduce
+from itertools import compress
+from operator import or_
+from typing import Any
+
+from tokequiv.compare.outcome import Outcome
+from tokequiv.compare.shrink import shrink_all
+from tokequiv.excuse.cause import Cause
+from tokequiv.excuse.known_causes import Account, KnownCauses
+from tokequiv.excuse.trigger import Trigger, code_point_ranges, ranges
+from tokequiv.explain.explainer import MOST_SEGMENTATIONS, Explainer
+from tokequiv.explain.symptoms import SEGMENTATION, focus_of
+from tokequiv.ops.operation import Op
+
+_MOST_RANGES = 200
+"""More would swell a report, and nobody reads them. An accept file has them all."""
+_MOST_CHARACTERS = 4000
+"""They are tried in the witness in one batch."""
+_LONGEST_EXAMPLE = 16
+_EXAMPLES = 3
+"""A finding lists this many further inputs, if each is short enough to take in at a glance."""
+
+
+@dataclass(frozen=True)
+class Summary:
+    witness: Outcome
+    examples: tuple[Outcome, ...] = ()
+    affected: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+
+
+def merge_segmentations(explainer: Explainer) -> dict[Cause, Cause]:
+    """Where the merges or scores differ in many places, maps each of those causes to one for them all."""
+    many, known = explainer.segmentations, explainer.known
+    if len(many) <= MOST_SEGMENTATIONS:
+        return {}
+    merged = known.add(Cause.behind(SEGMENTATION, "mismatch"), reduce(or_, (known.triggers[c] for c in many)))
+    for seen in [explainer.witnesses[cause] for cause in many]:
+        explainer.witnesses[merged].ids |= seen.ids
+        for witness in seen.simplest:
+            explainer.witnesses[merged].add(witness, minimal=seen.is_minimal(witness))
+    return dict.fromkeys(many, merged)
+
+
+def summarize(explainer: Explainer, cause: Cause, example: Outcome) -> Summary:
+    """`example` is a difference that the cause had a part in, in case it was never seen alone."""
+    known, seen = explainer.known, explainer.witnesses[cause]
+    witness, *others = seen.simplest or [example]
+    characters: set[str] = set()
+    if witness.symptoms is None and not cause.deadly:
+        test = partial(_shown_alone, known, cause, witness.op)
+        if not seen.is_minimal(witness):
+            (witness,) = shrink_all([witness], test, known.pair.plain_ids)
+        if isinstance(text := witness.input, str) and seen.characters and (focus := focus_of(text)):
+            tried = sorted(seen.characters)[:_MOST_CHARACTERS]
+            shown = test([text.replace(focus, char) for char in tried])
+            characters, others = set(compress(tried, shown)), [*filter(None, shown), *others]
+    trigger = known.triggers.get(cause, Trigger())
+    texts = [each.input for each in seen.simplest if isinstance(each.input, str) and seen.is_minimal(each)]
+    characters |= trigger.code_points | set(filter(None, map(focus_of, texts)))
+    ids = seen.ids.union(trigger.ids, *trigger.id_runs)
+    spans = {"code_points": code_point_ranges(characters), "ids": ranges(ids)}
+    further = {
+        repr(o.input): o for o in others if o.input != witness.input and len(o.input) <= _LONGEST_EXAMPLE
+    }
+    affected = {name: found[:_MOST_RANGES] for name, found in spans.items() if found}
+    return Summary(witness, tuple(further.values())[:_EXAMPLES], affected)
+
+
+def _shown_alone(known: KnownCauses, cause: Cause, op: Op, trials: list[Any]) -> list[Outcome | None]:
+    """For each trial, its outcome if this cause, and no other, makes it differ."""
+    accounts = [Account(each, each) for each in known.pair.answered(op, trials) if each.differs]
+    known.settle(accounts)
+    alone = {each.origin.input: each.origin for each in accounts if each.settled and each.causes == [cause]}
+    return [alone.get(trial) for trial in trials]

@@ -1,0 +1,1 @@
+"""What an engine can be asked: one small class for each operation."""
