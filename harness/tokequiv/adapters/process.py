@@ -12,9 +12,10 @@ import time
 from typing import Any
 
 from tokequiv.adapters import memory
-from tokequiv.adapters.base import EngineDiedError, Failure
+from tokequiv.adapters.base import EngineDiedError
 from tokequiv.adapters.family import cpu_seconds, kill_session
 from tokequiv.adapters.program import last_words_of
+from tokequiv.ops.answers import Failure
 
 _POSIX = os.name == "posix"
 _IDLE = 0.005

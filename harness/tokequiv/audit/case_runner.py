@@ -7,6 +7,7 @@ from typing import Any
 
 import pytest
 
+from tokequiv.adapters.memory import out_of_memory
 from tokequiv.audit.checker import Checker
 from tokequiv.audit.comparison import Comparison
 from tokequiv.audit.session import Audit
@@ -102,8 +103,9 @@ class CaseRunner:
         report = yield
         if _check_name(item) and call.excinfo and isinstance(call.excinfo.value, Exception):
             trace = call.excinfo.getrepr(style="native")
+            fault = f"tokequiv itself failed in {_check_name(item)}; please report it:\n{trace}"
             self.audit.errors.append(
-                f"tokequiv itself failed in {_check_name(item)}; please report it:\n{trace}"
+                str(out_of_memory()) if call.excinfo.errisinstance(MemoryError) else fault
             )
             self.audit.checks[_check_name(item) or ""] = True
         return report

@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack
 
+from tokequiv.adapters.memory import OutOfMemoryError
 from tokequiv.adapters.process import EngineHungError
 from tokequiv.audit.checker import Checker
 from tokequiv.compare.judges.load import NO_SPELLINGS
@@ -19,7 +20,8 @@ from tokequiv.ops.load import Load
 def rescue(side: Side, error: TokequivError, cleanup: ExitStack) -> Side | None:
     """A loader that refused the reference's file, running on another spelling of it."""
     path = file_to_respell(side)
-    if path is None or isinstance(error.__context__, EngineHungError):  # each try would take as long
+    # After a hang each try would take as long, and after a lack of memory each would fail.
+    if path is None or isinstance(error, OutOfMemoryError) or isinstance(error.__context__, EngineHungError):
         return None
     for name, document in respellings(read_document(path)):
         with ExitStack() as attempt:

@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tokequiv.adapters.locate.sniff import SIDE_FILES, sniff
+from tokequiv.adapters.memory import OutOfMemoryError
 from tokequiv.adapters.table import engine_class
 from tokequiv.compare.side import Side
 from tokequiv.errors import TokequivError
@@ -50,6 +51,8 @@ def load_failure(side: Side, error: TokequivError) -> Failure:
 def loaded(side: Side) -> Side | Failure:
     try:
         side.load()
+    except OutOfMemoryError:
+        raise
     except TokequivError as error:
         return load_failure(side, error)
     return side
