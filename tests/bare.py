@@ -13,6 +13,7 @@ from tokequiv.adapters.base import EngineSettings, Source
 from tokequiv.errors import EngineMissingError
 from tokequiv.formats.tokenizer_json import to_tokenizer_json
 from tokequiv.inputs.corpora import shipped
+from tokequiv.ops.table import OPERATIONS
 
 FRAGMENTS = [
     *"aaeht  \n\t.'-=#01é猫😀▁ﬁ\ufeff\xa0",
@@ -33,8 +34,20 @@ def source(name, location):
     return Source(name, f"{name}:{location}", name, str(location), *files)
 
 
+class ByMethod:
+    """Lets a test ask any engine with `engine.encode(texts, add_special=True)` and the like."""
+
+    def __init__(self, running):
+        self.running = running
+
+    def __getattr__(self, name):
+        if name not in OPERATIONS:
+            return getattr(self.running, name)
+        return lambda inputs, **options: self.running.answer(OPERATIONS[name](**options), inputs)
+
+
 def engine(name, location, **settings):
-    return table.open_engine(source(name, location), EngineSettings(**settings))
+    return ByMethod(table.open_engine(source(name, location), EngineSettings(**settings)))
 
 
 def opened(name, path, reference=None):

@@ -4,9 +4,9 @@ import contextlib
 import re
 
 from hypothesis import strategies as st
-from tokequiv.explain.accepted import accepted_cause, stored_witness
 
 from tokequiv.errors import TokequivError
+from tokequiv.excuse.accepted import trigger_of
 from tokequiv.formats.accept_file import parse_entries
 from tokequiv.formats.survey_file import parse_models
 from tokequiv.survey.job import Job
@@ -48,8 +48,7 @@ def use_or_refuse_accept_file(text):
     with contextlib.suppress(TokequivError):
         entries = parse_entries(text, "accept.toml")
     for entry in entries:
-        stored_witness(entry)
-        trigger = accepted_cause(entry).trigger
+        trigger = trigger_of(entry)
         trigger.taken_from("aaaaa 1ab\x85")
         trigger.taken_from((1, 2, 3))
 

@@ -8,6 +8,7 @@ from fuzzing import fuzz
 
 with atheris.instrument_imports(include=["tokequiv"]):
     from tokequiv.adapters import protocol
+    from tokequiv.ops.table import OPERATIONS
 
 SEEDS = [
     {"protocol": 1, "name": "port", "version": "1.2", "traits": ["empty-decode"]},
@@ -32,7 +33,7 @@ def one_input(line):
             protocol.read_stop(reply)
         for op in ("encode", "decode", "chat", "stream", "pair"):
             with contextlib.suppress(*REFUSALS):
-                answers = protocol.read_results(reply, op, 2)
+                answers = protocol.read_results(reply, OPERATIONS[op](), 2)
                 assert len(answers) == 2
                 json.dumps(answers, ensure_ascii=False, default=vars).encode()
 

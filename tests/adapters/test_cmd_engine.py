@@ -18,6 +18,7 @@ from tokequiv.adapters.table import open_engine
 from tokequiv.errors import TokequivError
 from tokequiv.formats.description import Serving
 from tokequiv.ops.answers import Failure
+from tokequiv.ops.table import OPERATIONS
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 PLAIN = {"add_special": False, "parse_special": True}
@@ -188,11 +189,11 @@ def test_a_line_that_cannot_run(line, told):
 )
 def test_a_result_of_the_wrong_shape_is_malformed(op, result):
     with pytest.raises(protocol.MalformedReplyError):
-        protocol.read_results({"results": [result]}, op, 1)
+        protocol.read_results({"results": [result]}, OPERATIONS[op](), 1)
 
 
 def test_half_a_surrogate_pair_is_that_inputs_failure():
-    good, bad = protocol.read_results({"results": ["a", "\ud83d"]}, "decode", 2)
+    good, bad = protocol.read_results({"results": ["a", "\ud83d"]}, OPERATIONS["decode"](), 2)
     assert (good, bad.kind) == ("a", "error")
 
 
@@ -214,7 +215,7 @@ def test_any_line_is_read_or_refused(line):
         lambda reply: protocol.read_stop(reply).special_ids,
     ]
     readers += [
-        lambda reply, op=op: protocol.read_results(reply, op, 1)
+        lambda reply, op=op: protocol.read_results(reply, OPERATIONS[op](), 1)
         for op in ("encode", "decode", "stream", "pair")
     ]
     for read in readers:

@@ -16,6 +16,7 @@ from tokequiv.adapters.runner import Runner
 from tokequiv.adapters.table import describe
 from tokequiv.errors import EngineMissingError, TokequivError
 from tokequiv.formats.gguf_metadata import read_metadata, write_vocab_only
+from tokequiv.ops.table import OPERATIONS
 
 
 def beside_programs():
@@ -40,7 +41,7 @@ def worker(path, library):
 
 def ask(runner, op, inputs, **options):
     runner.started.result()
-    return runner.submit(runner.ask, op, inputs, options).result()
+    return runner.submit(runner.ask, OPERATIONS[op](**options), inputs).result()
 
 
 def encode(runner, text, add_special=False, parse_special=True):

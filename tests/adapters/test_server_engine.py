@@ -10,8 +10,8 @@ import bare
 import real
 from llama_server import llama_server
 from tokequiv.adapters import json_client
-from tokequiv.adapters.runner import NoAnswer
 from tokequiv.errors import TokequivError
+from tokequiv.ops.answers import AFTER_A_DEATH, Unsupported
 
 TEMPLATE = (
     "{{ bos_token }}{% for m in messages %}[{{ m.role }}] {{ m.content }}{{ eos_token }}{% endfor %}"
@@ -55,7 +55,7 @@ def test_llama_server_renders_chats(llama):
     assert llama.chat([HELLO, HELLO | {"add_generation_prompt": False}, prefill]) == [
         bare.encode(llama, "<s>[user] é</s>[assistant]"),
         bare.encode(llama, "<s>[user] é</s>"),
-        NoAnswer.UNSUPPORTED,
+        Unsupported("it takes an assistant's last message for the start of its own answer"),
     ]
     assert llama.serving().special_ids == {"bos": 1, "eos": 2}
 
@@ -124,7 +124,7 @@ def test_vllm_routes_on_one_connection(vllm):
     tools = [{"type": "function", "function": {"name": "f"}}]
     assert engine.chat([HELLO | {"tools": tools}, HELLO | {"template": "rag"}]) == [
         [195, 169, 62],
-        NoAnswer.UNSUPPORTED,
+        Unsupported("a request cannot name a template"),
     ]
     assert vllm.seen[-1][2]["tools"] == tools
     assert len({client for client, _, _ in vllm.seen}) == 1
@@ -151,7 +151,7 @@ def test_errors_belong_to_their_input(vllm):
     }
     engine = bare.engine("server", vllm.address)
     bad, odd, big, cut, busy = engine.encode(list(vllm.faults), add_special=False, parse_special=True)
-    assert (bad.kind, odd.kind, big, cut.kind) == ("error", "error", NoAnswer.UNSUPPORTED, "crash")
+    assert (bad.kind, odd.kind, type(big), cut.kind) == ("error", "error", Unsupported, "crash")
     assert busy == list(b"busy")
 
 
@@ -191,7 +191,7 @@ def test_crash_outlives_the_server(vllm):
     vllm.faults["fatal"] = die
     engine = bare.engine("server", vllm.address)
     before, crash, after = engine.encode(["a", "fatal", "b"], add_special=False, parse_special=True)
-    assert (before, crash.kind, after) == ([97], "crash", NoAnswer.UNSUPPORTED)
+    assert (before, crash.kind, after) == ([97], "crash", AFTER_A_DEATH)
     with pytest.raises(TokequivError, match="cannot connect"):
         bare.engine("server", vllm.address)
 

@@ -16,6 +16,7 @@ from tokequiv.adapters import runner
 from tokequiv.adapters.base import EngineSettings
 from tokequiv.adapters.sources import resolve
 from tokequiv.errors import TokequivError
+from tokequiv.ops.encode import Encode
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="these tests send POSIX signals")
 NO_CORE = "import resource; resource.setrlimit(resource.RLIMIT_CORE, (0, 0))"
@@ -30,9 +31,7 @@ def only_finding(report):
 def encode_with(spec, texts, timeout):
     engine = runner.Runner(resolve(spec), EngineSettings(), timeout)
     try:
-        return engine.submit(
-            engine.ask, "encode", texts, {"add_special": False, "parse_special": True}
-        ).result()
+        return engine.submit(engine.ask, Encode(), texts).result()
     finally:
         engine.close()
 

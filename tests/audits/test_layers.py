@@ -5,10 +5,12 @@ import re
 import sys
 import tomllib
 from functools import cache
+from graphlib import CycleError, TopologicalSorter
 from importlib.metadata import packages_distributions
 from importlib.util import resolve_name
 
 import hypothesis
+import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
@@ -18,9 +20,12 @@ LAYERS = [
     {"errors"},
     {"requirements"},
     {"formats"},
+    {"ops"},
     {"adapters"},
     {"inputs"},
     {"strategies", "compare"},
+    {"patches"},
+    {"excuse"},
     {"explain"},
     {"report"},
     {"audit"},
@@ -75,6 +80,26 @@ def test_an_import_against_the_flow_is_seen():
         "from tokequiv.formats import files\nfrom tokequiv import report\ndef f(): from ..cli import main"
     )
     assert against_the_flow("compare", imports(source, "tokequiv.compare")) == ["report", "cli"]
+
+
+def in_import_order(imported):
+    """`imported` has the dotted names that each module imports. Raises CycleError."""
+    graph = {
+        module: imported.keys() & {*names, *(name.rpartition(".")[0] for name in names)}
+        for module, names in imported.items()
+    }
+    return list(TopologicalSorter(graph).static_order())
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    dotted = {
+        ".".join(("tokequiv", *path.relative_to(PACKAGE).with_suffix("").parts)): names
+        for path, (_, names) in modules().items()
+    }
+    order = in_import_order(dotted)
+    assert order.index("tokequiv.compare.ledger") < order.index("tokequiv.audit.comparison")
+    with pytest.raises(CycleError):
+        in_import_order({"a.x": ["a.y.f"], "a.y": ["a.x"]})
 
 
 def test_only_the_public_modules_of_hypothesis_are_imported():

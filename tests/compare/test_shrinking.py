@@ -1,19 +1,20 @@
 from hypothesis import given
 from hypothesis import strategies as st
-from tokequiv.compare.question import Outcome, encoding
-from tokequiv.explain.trigger import Trigger, code_point_ranges
 
-from tokequiv.compare.shrink import shrink_all, shrink_sequence
+from tokequiv.compare.outcome import Outcome
+from tokequiv.compare.shrink import shrink_all
+from tokequiv.excuse.trigger import Trigger, code_point_ranges, long_run
+from tokequiv.ops.encode import Encode
 
 
 def shrunk(texts, differs):
     def outcome(text):
-        return Outcome(encoding(), text, [], [0])
+        return Outcome(Encode(), text, [], [0])
 
     def test(trials):
         return [outcome(each) if differs(each) else None for each in trials]
 
-    found = shrink_all([outcome(each) for each in texts], lambda text: shrink_sequence(text, ["a"]), test)
+    found = shrink_all([outcome(each) for each in texts], test)
     return [each.input for each in found]
 
 
@@ -35,8 +36,9 @@ def test_what_does_not_matter_becomes_plain():
 
 
 def test_a_trigger_takes_out_only_itself():
-    trigger = Trigger(code_points={"\x85"}, strings={"</s>"}, id_runs={(1, 2)}, ids={9})
-    trigger.add_long_run(r"\p{L}", 10)
+    trigger = Trigger(
+        code_points={"\x85"}, strings={"</s>"}, id_runs={(1, 2)}, ids={9}, patterns={long_run(r"\p{L}", 10)}
+    )
     assert trigger.taken_from("a\x85b</s> " + "c" * 10 + " " + "d" * 9) == "ab cccc " + "d" * 9
     assert trigger.taken_from((2, 1, 2, 1, 9)) == (2, 1)
     assert code_point_ranges("abcx") == ("U+0061..U+0063", "U+0078")

@@ -327,16 +327,13 @@ def test_texts_showing_produce_the_piece(name, piece):
 
 
 @pytest.mark.parametrize("name", ["gpt2", "mistral", "t5", "bert"])
-def test_tokens_counted_as_covered_do_come_out(name):
+def test_the_texts_from_a_vocabulary_cover_it(name):
     description = small(name)
     plan = Plan(description, "default", 0)
-    assert plan.coverage()["tokens"][0] == 0
+    assert plan.coverage(set(), set())["tokens"][0] == 0
     texts = [text for generator in FROM_VOCABULARY for text in generator(plan)]
     seen = {index for ids in encode(description, texts) for index in ids}
-    assert [
-        piece for index, piece in enumerate(description.pieces) if plan.tried_ids[index] and index not in seen
-    ] == []
-    covered, total = plan.coverage()["tokens"]
+    covered, total = plan.coverage(seen, set())["tokens"]
     assert covered > total * (0.7 if name == "bert" else 0.94)  # no text yields BERT's 994 [unused] tokens
 
 
@@ -413,7 +410,7 @@ def test_the_full_profile_covers_every_scalar_value():
     seen = set()
     for text in code_points.code_points_in_context(plan):
         seen.update(text)
-    assert plan.coverage()["code_points"] == (len(seen), 1_112_064) == (1_112_064, 1_112_064)
+    assert plan.coverage(set(), seen)["code_points"] == (1_112_064, 1_112_064)
 
 
 def test_packing_keeps_units_whole_and_is_lazy():

@@ -7,7 +7,6 @@ import sys
 from contextlib import closing
 
 import pytest
-from tokequiv.compare.question import input_of, question_for
 
 import real
 from sample_reports import HOSTILE, finding
@@ -15,6 +14,7 @@ from tokequiv.adapters.base import EngineSettings, Source
 from tokequiv.adapters.js_package import find_bundle
 from tokequiv.adapters.reproductions import reproduction_for
 from tokequiv.adapters.table import open_engine
+from tokequiv.ops.table import operation_of
 from tokequiv.report.model import Report, SourceReport
 from tokequiv.report.reproduction import snippets
 
@@ -77,8 +77,8 @@ def test_a_snippet_answers_as_the_engine_does(engine, tmp_path, capsys):
                 answer = ast.literal_eval(capsys.readouterr().out)
             else:
                 answer = run_javascript(snippet.code, tmp_path)
-            asked = [input_of(WITNESSES[op])[1]]
-            assert [answer] == getattr(adapter, op)(asked, **question_for(op, options).options), op
+            asked = operation_of(WITNESSES[op], options)
+            assert [answer] == adapter.answer(asked, [asked.from_witness(WITNESSES[op])]), op
 
 
 def test_a_program_gets_the_lines_of_the_protocol():

@@ -16,12 +16,6 @@ _LOCAL_PARTING = 4
 """A character takes up to four ids. Where the answers part for longer, the ids are not those at fault."""
 
 
-def _simplicity(outcome: Outcome) -> tuple[Any, ...]:
-    if outcome.symptoms:  # in the order found, since the cause's sentence is about the first
-        return (2,)
-    return isinstance(outcome.op, Decode), len(outcome.input), len(outcome.op.unusual), repr(outcome.input)
-
-
 class Witnesses:
     def __init__(self) -> None:
         self.simplest: list[Outcome] = []
@@ -41,9 +35,15 @@ class Witnesses:
         ):
             return
         by_input: dict[str, Outcome] = {}
-        for each in sorted([*self.simplest, outcome], key=_simplicity):
+        for each in sorted([*self.simplest, outcome], key=self._simplicity):
             by_input.setdefault(repr(each.input), each)
         self.simplest = list(by_input.values())[:_KEPT]
+
+    def _simplicity(self, outcome: Outcome) -> tuple[Any, ...]:
+        op, item = outcome.op, outcome.input
+        if outcome.symptoms:  # in the order found, since the cause's sentence is about the first
+            return 2, not self.is_minimal(outcome)
+        return isinstance(op, Decode), len(item), len(op.unusual), repr(item)
 
     def is_minimal(self, outcome: Outcome) -> bool:
         return any(each.op.name == outcome.op.name and each.input == outcome.input for each in self.minimal)

@@ -4,12 +4,13 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
-from tokequiv.compare.question import Outcome, decoding
-from tokequiv.compare.tolerance import is_tie, tolerated_by
 
 import real
 from tokequiv.compare.id_map import infer_id_map
+from tokequiv.compare.outcome import Outcome
+from tokequiv.excuse.rules import Rules, is_tie
 from tokequiv.formats.tokenizer_json import read_tokenizer_json
+from tokequiv.ops.decode import Decode
 
 
 @pytest.fixture(scope="module")
@@ -41,8 +42,9 @@ SPACING = {"decode-spacing"}
     ],
 )
 def test_decoding_rules(descriptions, model, traits, ids, expected, actual, rules):
-    pair = SimpleNamespace(description=descriptions[model], traits=frozenset(traits))
-    assert tolerated_by(pair, Outcome(decoding(), tuple(ids), expected, actual)) == rules
+    sides = {"reference": SimpleNamespace(traits=()), "candidate": SimpleNamespace(traits=traits)}
+    pair = SimpleNamespace(description=descriptions[model], **sides)
+    assert Rules(pair).accounting_for(Outcome(Decode(), tuple(ids), expected, actual)) == rules
 
 
 def test_a_tie_needs_the_same_text_and_the_same_score(descriptions):
@@ -60,8 +62,10 @@ def test_a_tie_needs_the_same_text_and_the_same_score(descriptions):
 def test_an_offset_is_an_id_map_and_a_swap_is_not(descriptions):
     t5 = replace(descriptions["t5"], added=())
     shifted = replace(t5, tokens=t5.tokens[1:])
-    assert infer_id_map(t5, shifted).to_reference[10] == 11
+    assert infer_id_map(t5, shifted, (), {"id-map"}).to_reference[10] == 11
     swapped = list(t5.tokens)
     swapped[10], swapped[11] = swapped[11], swapped[10]
-    assert infer_id_map(t5, replace(t5, tokens=swapped)) is None
-    assert infer_id_map(t5, t5) is None
+    assert infer_id_map(t5, replace(t5, tokens=swapped), (), {"id-map"}) is None
+    assert infer_id_map(t5, t5, (), {"id-map"}) is None
+    assert infer_id_map(t5, shifted, {"id-map"}, ()) is None
+    assert infer_id_map(t5, shifted, (), ()) is None
