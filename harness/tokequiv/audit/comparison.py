@@ -178,7 +178,7 @@ class Comparison:
         differing = [each for each in compared if each.differs]
         self.ledger.book(batch.line(Heading.AGREED), len(compared) - len(differing))
         if isinstance(batch.op, Encode):
-            encoded = [each for each in compared if isinstance(each.expected, list)]
+            encoded = [each for each in compared if not each.failure]
             self.ledger.cover((each.input for each in encoded), (each.expected for each in encoded))
         if differing:
             self._take_differences(batch, differing)
