@@ -82,11 +82,18 @@ def coverage(report: Report) -> list[Row]:
     return [
         (
             one_line(name).replace("_", " "),
-            f"{share.covered:,} of {share.total:,} ({percent(share.covered, share.total)})",
+            f"{share.covered:,} of {share.total:,} ({percent(share.covered, share.total)})"
+            + _if_others_cover_more(report, name),
         )
         for name, share in report.coverage.items()
         if share.total
     ]
+
+
+def _if_others_cover_more(report: Report, name: str) -> str:
+    shares = {each.id: each.coverage[name] for each in report.sources if name in each.coverage}
+    least = [one_line(source) for source, share in shares.items() if share == report.coverage[name]]
+    return f" for {', '.join(least)}" if len(least) < len(shares) else ""
 
 
 def stale(entry: StaleEntry) -> str:
