@@ -10,6 +10,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import real
+from bare import ByMethod
 from source_files import write_byte_tokenizer
 from tokequiv.adapters import protocol
 from tokequiv.adapters.base import EngineDiedError, EngineSettings
@@ -46,7 +47,9 @@ def start():
     with contextlib.ExitStack() as stack:
 
         def start(*arguments, reference=None):
-            engine = open_engine(resolve(f"cmd:{shlex.join(arguments)}"), EngineSettings(reference=reference))
+            engine = ByMethod(
+                open_engine(resolve(f"cmd:{shlex.join(arguments)}"), EngineSettings(reference=reference))
+            )
             return stack.enter_context(contextlib.closing(engine))
 
         yield start

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import real
+from bare import ByMethod
 from source_files import write_byte_tokenizer
 from tokequiv.adapters import js_package
 from tokequiv.adapters.base import EngineSettings
@@ -33,7 +34,7 @@ def start():
     pinned_bundle()
     with contextlib.ExitStack() as stack:
         yield lambda location, **settings: stack.enter_context(
-            contextlib.closing(open_engine(resolve(f"js:{location}"), EngineSettings(**settings)))
+            contextlib.closing(ByMethod(open_engine(resolve(f"js:{location}"), EngineSettings(**settings))))
         )
 
 

@@ -103,7 +103,7 @@ def test_arrays_become_plain_lists():
 
 @pytest.mark.parametrize("returned", [None, [1], [[1], [2]], [["a"]], [[1.0]], [b"a"], {"input_ids": [[1]]}])
 def test_wrong_shape_of_ids_is_named(returned):
-    with pytest.raises(TokequivError, match=r"`encode` returned .* Return a list of integers for each text"):
+    with pytest.raises(TokequivError, match=r"`encode` returned .* Return a list of integers for each input"):
         bare.encode(answering(returned), "a")
 
 

@@ -181,7 +181,7 @@ def test_a_closed_pipe_is_no_traceback():
     line = auditing.command("show", "demo", "--engines=hf", "--text=a")
     result = subprocess.run(line, stdout=writer, stderr=subprocess.PIPE, text=True)
     os.close(writer)
-    assert (result.returncode, result.stderr) == (2, "")
+    assert (result.returncode, result.stderr) == (0, "")
 
 
 def outcome(folder, name, encoding, line_end):

@@ -1,7 +1,7 @@
 """The adapter interface, and the base class that gives built-in engines its optional parts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
@@ -51,7 +51,7 @@ class Source:
     """Where tokenizer_config.json and the other side files would be."""
     named: bool = True
     """False when it was discovered, so that a missing engine is only not checked."""
-    whole: str | None = None
+    whole: str | None = field(default=None, compare=False)
     """Where it was given as a folder or a Hub id, that location: what is not in it was lost."""
     notes: tuple[str, ...] = ()
     release: Release | None = None
