@@ -146,6 +146,20 @@ def test_special_surface_excuses_no_other_tokens_text(port, printed, verdict):
     assert [each.witness for each in new_findings(report)] == [{"ids": [1]}] * (verdict == "differ")
 
 
+@pytest.mark.parametrize("deed", ["raise ValueError('special')", "texts[at] += '\\ufffdwords'"])
+def test_the_references_special_surface_excuses_no_failure_and_no_other_text(port, deed):
+    decode = (
+        "def decode(self, ids, *, skip_special):\n"
+        "    texts = [self.tokenizer.decode(each, skip_special) for each in ids]\n"
+        "    for at in (at for at, each in enumerate(ids) if 2 in each):\n"
+        f"        {deed}\n"
+        "    return texts"
+    )
+    cases = "same_ or decoding_every_id"
+    assert audit("spm:demo", port(), cases=cases).verdict == "agree"
+    assert only_finding(audit("spm:demo", port(more=decode), cases=cases)).witness == {"ids": [2]}
+
+
 def test_stopping_on_every_id_is_a_finding(port, capfd):
     serving = "def serving(self): return dict(bos=1, eos=2, stop=range(2000))"
     finding = only_finding(audit("hf:demo", port(more=serving), cases="same_model or stop_tokens or hazards"))

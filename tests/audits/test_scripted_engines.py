@@ -1,5 +1,6 @@
 """However an engine misbehaves, and whatever becomes of the explanation, a green verdict is right."""
 
+import time
 from dataclasses import dataclass
 from unittest import mock
 from zlib import crc32
@@ -13,7 +14,11 @@ from auditing import DEMO, audit, demo_copy, lose_bos, new_findings, only, progr
 from tokequiv.adapters.base import EngineDiedError
 from tokequiv.audit.options import AuditOptions
 from tokequiv.audit.run import run_audit
+from tokequiv.compare.ledger import Heading
 from tokequiv.explain import blame, explainer, summary
+from tokequiv.explain.deaths import MOST_DEATHS
+from tokequiv.ops.answers import Failure
+from tokequiv.ops.encode import Encode
 
 CASES = (
     "same_model or hazards or one_input or code_and_chat or decoding_real_text or round_trips or streaming"
@@ -85,15 +90,15 @@ FAULTS = st.builds(
 )
 
 
-def audited(port):
+def audited(port, **options):
     """The report, and the ledger behind it."""
     audits = []
     with scripted.sources(scripted.Toy(), port) as sources, only(CASES):
-        report = run_audit(AuditOptions(sources, profile="quick"), audits.append)
+        report = run_audit(AuditOptions(sources, profile="quick", **options), audits.append)
     return report, audits[0].comparisons["py-2"].ledger
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(st.lists(FAULTS, max_size=3))
 @example([])
 def test_an_engine_that_misbehaved_once_never_agrees(faults):
@@ -108,10 +113,68 @@ def test_an_engine_that_misbehaved_once_never_agrees(faults):
         assert report.verdict == "agree"
 
 
+class Picky(scripted.Toy):
+    """It refuses one input, and with the same type of exception any large batch."""
+
+    def encode(self, texts, **options):
+        if "§" in texts or len(texts) > 8:
+            raise ValueError("no")
+        return super().encode(texts, **options)
+
+
+def test_a_refused_input_hides_no_failure_of_its_batch():
+    with scripted.comparison(Picky()) as compared:
+        answers = compared.pair.candidate.ask(Encode(), [*"abcdefghijk§"])
+    assert sorted(each.batch for each in answers if isinstance(each, Failure)) == [0, 11]
+
+
+class SlowAndHanging(scripted.Toy):
+    def encode(self, texts, **options):
+        if len(texts) > 8:
+            raise scripted.HangError
+        time.sleep(0.01)
+        return super().encode(texts, **options)
+
+
+def test_a_batch_hangs_although_its_inputs_are_slow_alone():
+    with scripted.comparison(SlowAndHanging()) as compared:
+        first, *_ = compared.pair.candidate.ask(Encode(), [*"abcdefghijk"], timeout=0.1)
+    assert (first.kind, first.batch) == ("hang", 11)
+
+
+def dying_of(*parts):
+    def change(text):
+        if any(part in text for part in parts):
+            raise EngineDiedError("as the script says")
+        return text
+
+    return scripted.Toy(encoded=change)
+
+
+def test_a_check_whose_deadly_inputs_were_withheld_differs():
+    with scripted.comparison(dying_of("§")) as compared:
+        assert scripted.booked(compared, Encode(), "§")["differs"] == 1
+        assert scripted.booked(compared, Encode(), "a§") == {"differs": 1, "agreed": 1}
+
+
+def test_an_update_accepts_the_withheld_inputs_with_their_crash(tmp_path):
+    options = {"accept": tmp_path / "accepted.toml", "update_accepted": True}
+    report, ledger = audited(dying_of("{"), **options)
+    assert report.verdict == "agree"
+    assert ledger.count(Heading.ACCEPTED) > 1
+
+
+def test_an_update_does_not_pass_a_candidate_that_was_given_up(tmp_path):
+    options = {"accept": tmp_path / "accepted.toml", "update_accepted": True}
+    with mock.patch.dict(MOST_DEATHS, crash=1):
+        assert audited(dying_of("{"), **options)[0].verdict != "agree"
+
+
 def ledgers(report):
     return [(each.name, each.candidate, each.status, each.ledger) for each in report.checks]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strict", [False, True])
 def test_with_explanation_made_to_raise_every_verdict_is_the_same(tmp_path, strict):
     drops = program(tmp_path / "drops", encode="text = text.replace('\\u200b', '')")

@@ -58,6 +58,12 @@ def test_what_is_open_in_an_abandoned_check_is_not_run():
     assert (ledger.count(NOT_RUN), ledger.gaps(())) == (5, ["some inputs were not run (it died)."])
 
 
+def test_a_check_that_was_abandoned_before_it_made_an_input_is_a_gap():
+    ledger = ledger_of(AGREED)
+    ledger.abandon("later", "it died")
+    assert ledger.verdict() == "incomplete"
+
+
 def test_a_required_operation_must_be_compared():
     ledger = ledger_of(UNSUPPORTED, op="decode", ledger=ledger_of(AGREED))
     assert (ledger.verdict(), ledger.verdict(required=["decode"])) == ("agree", "incomplete")

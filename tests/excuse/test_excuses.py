@@ -39,6 +39,46 @@ def test_a_patch_must_give_the_whole_answer(tmp_path):
         assert booked(compared, Encode(), "a\r\n\r\nb") == {"differs": 1}
 
 
+def refusing(part):
+    def change(text):
+        if part in text:
+            raise ValueError("no")
+        return text
+
+    return change
+
+
+def test_an_accepted_wrong_answer_excuses_no_exception(tmp_path):
+    port = Toy(encoded=lambda text: refusing("§§")(text).replace("§", ""))
+    entry = 'witness = { text = "§" }\ntrigger.code_points = ["U+00A7"]\n'
+    with comparison(port, **accepting(tmp_path, entry)) as compared:
+        assert booked(compared, Encode(), "a§", "a§§") == {"accepted": 1, "differs": 1}
+
+
+@pytest.mark.parametrize("trigger", ['trigger.experiment = "input:crlf"', 'trigger.code_points = ["U+000D"]'])
+def test_a_witness_that_now_fails_is_booked(tmp_path, trigger):
+    entry = f'witness = {{ text = "\\r\\n" }}\n{trigger}\n'
+    with comparison(Toy(encoded=refusing("\r")), **accepting(tmp_path, entry)) as compared:
+        assert compared.ledger.verdict() == "differ"
+
+
+def test_the_references_spacing_excuses_no_candidate_that_fails_the_probe():
+    port = Toy(decoded=lambda text: " " + refusing("a a")(text))
+    with comparison(port, Toy(traits=["decode-spacing"])) as compared:
+        assert booked(compared, Decode(), (98,)) == {"differs": 1}
+
+
+def test_a_wrong_answer_that_was_first_given_to_an_explanation_is_booked_when_it_is_used():
+    with comparison(Toy(encoded=lambda text: text.replace("§", ""))) as compared:
+        with compared.explaining():
+            compared.judges.ask_aside(Encode(), ["§"])
+        compared.book_asides("check")
+        assert not compared.ledger.fails(strict=False)
+        compared.judges.ask_aside(Encode(), ["§"])
+        compared.book_asides("check")
+        assert compared.ledger.fails(strict=False)
+
+
 def test_a_cause_that_was_only_explained_excuses_nothing():
     with comparison(Toy(encoded=lambda text: text.replace("§", ""))) as compared:
         assert booked(compared, Encode(), "§") == {"differs": 1}

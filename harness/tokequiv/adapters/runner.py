@@ -19,8 +19,8 @@ _CHUNK_WEIGHT = 96_000
 _WEIGHT_OF_A_CALL = 28  # an engine spends as long on a call as on this many bytes
 _LOAD_TIMEOUTS = 6
 """Loading may take this many times as long as one input, or more where --timeout is short."""
-_NO_MERE_SLOWNESS = 1 / 4
-"""A batch that timed out has hung if its inputs, one at a time, need less than this share of the timeout."""
+_NO_MERE_SLOWNESS = 4
+"""A batch has hung if it takes this many times as long as its inputs do one at a time."""
 _LEAST_TO_LOAD = 60.0
 _MOST_TO_IDLE = 30.0
 """A program that neither answers nor works for so long is not loading, unless --timeout is longer still."""
@@ -137,7 +137,10 @@ class Runner:
         answers = self.ask(op, chunk, singly=True, timeout=timeout)
         if not any(map(is_fatal, answers)):
             self._chunk_weight //= 4
-            if death.kind == "crash" or time.monotonic() - began < timeout * _NO_MERE_SLOWNESS:
+            ample = (time.monotonic() - began) * _NO_MERE_SLOWNESS
+            if death.kind == "hang" and ample > timeout:
+                death = self._call(ample, "answer", op, chunk, True)
+            if isinstance(death, Failure):
                 answers[0] = replace(death, batch=len(chunk))
         return answers
 

@@ -21,6 +21,16 @@ def answer(engine: Engine, op: Op, inputs: Sequence[Any], supported: bool = Fals
 
     An operation that has worked once is `supported`, and the engine fails if it then declines it.
     """
+    answers = _by_halves(engine, op, inputs, supported)
+    sound = [at for at, each in enumerate(answers) if not isinstance(each, Failure)]
+    if 1 < len(sound) < len(inputs):  # a refused input may have hidden a failure of the batch
+        for at, again in zip(sound, _by_halves(engine, op, [inputs[at] for at in sound], True), strict=True):
+            if isinstance(again, Failure):
+                answers[at] = again
+    return answers
+
+
+def _by_halves(engine: Engine, op: Op, inputs: Sequence[Any], supported: bool) -> list[Any]:
     try:
         return engine.answer(op, inputs)
     except (TokequivError, EngineDiedError, KeyboardInterrupt):
@@ -29,7 +39,7 @@ def answer(engine: Engine, op: Op, inputs: Sequence[Any], supported: bool = Fals
         if not supported and list(inputs) == [op.plainest]:
             raise
         if not supported:
-            answer(engine, op, [op.plainest])  # raises where the engine does lack the operation
+            _by_halves(engine, op, [op.plainest], False)  # raises where the engine does lack the operation
         message = f"It answers other inputs with these options, but calls this unsupported: {error}"
         supported = True
     except BaseException as error:  # a Rust panic is no Exception
@@ -37,7 +47,9 @@ def answer(engine: Engine, op: Op, inputs: Sequence[Any], supported: bool = Fals
     if len(inputs) == 1:
         return [Failure("error", message)]
     half = len(inputs) // 2
-    answers = answer(engine, op, inputs[:half], supported) + answer(engine, op, inputs[half:], supported)
+    answers = [
+        each for part in (inputs[:half], inputs[half:]) for each in _by_halves(engine, op, part, supported)
+    ]
     if not any(
         isinstance(each, Failure) and (each.batch or _gist(each.message) == _gist(message))
         for each in answers

@@ -1,6 +1,6 @@
 """The one loop that every input of one candidate goes through: it is asked, excused or not, and booked.
 
-Only then is a difference explained. Explanation cannot change the ledger, and if it fails, the audit goes on.
+Only then is a difference explained. Explanation takes nothing back, and if it fails, the audit goes on.
 """
 
 from collections import Counter, defaultdict
@@ -68,8 +68,8 @@ class Comparison:
         """The excuses, and the new causes that have been found so far."""
         pair.candidate.kills = self.known.kills
         self.evidence: dict[Cause, Evidence] = {}
-        self.differences: list[tuple[Batch, Account]] | None = None
-        """Set to a list, it keeps each difference that was not excused."""
+        self.unexcused: list[tuple[Batch, Account]] | None = None
+        """Set to a list, it keeps each input that was booked as differing."""
         self.stopped: str | None = None
         """Why nothing more is asked of the candidate."""
         self.errors: list[str] = []
@@ -94,13 +94,13 @@ class Comparison:
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
-        """Whatever happens in here, it changes neither the ledger nor the verdict."""
-        booked = len(self.judges.candidate.asides)
+        """Nothing that is asked in here is booked, and an exception only makes a note."""
+        self.judges.candidate.keeps_asides = False
         try:
             yield
         except Exception as error:
             self.notes.append(f"Not every difference could be explained ({type(error).__name__}: {error}).")
-        del self.judges.candidate.asides[booked:]
+        self.judges.candidate.keeps_asides = True
 
     def submit(self, batch: Batch, expected: Future[list[Any]]) -> Callable[[], None]:
         """Sends an operation that has no judge. The function returned waits for both sides and books it."""
@@ -189,7 +189,7 @@ class Comparison:
 
     def _take_differences(self, batch: Batch, outcomes: Sequence[Outcome]) -> None:
         accounts = self.excuses.account_for(outcomes)
-        headings = list(map(heading_of, accounts))
+        headings = [each.heading for each in accounts]
         for heading, count in Counter(headings).items():
             self.ledger.book(batch.line(heading), count)
         self._count_deaths([each.origin for each in accounts if not each.settled])
@@ -200,10 +200,13 @@ class Comparison:
                 account.settled and any(c.status == "new" for c in account.causes)
             ):
                 account.credit([UNEXPLAINED])
-            for cause in account.causes:
-                self.count(cause, batch.check, account.origin, batch.languages_of(account.origin.input))
-            if heading is Heading.DIFFERS and self.differences is not None:
-                self.differences.append((batch, account))
+            self._note(batch, account, heading)
+
+    def _note(self, batch: Batch, account: Account, heading: Heading) -> None:
+        for cause in account.causes:
+            self.count(cause, batch.check, account.origin, batch.languages_of(account.origin.input))
+        if heading is Heading.DIFFERS and self.unexcused is not None:
+            self.unexcused.append((batch, account))
 
     def _count_deaths(self, outcomes: Sequence[Outcome]) -> None:
         """Batches that were on their way when an input proved deadly die of it too, and do not count."""
@@ -234,20 +237,14 @@ class Comparison:
         return None if nearest in batch.also_under else nearest
 
     def _take_withheld(self, batch: Batch, outcomes: Sequence[Outcome]) -> None:
-        """An input that would kill the engine is compared without its deadly part."""
+        """An input that would kill the engine counts as such a death, and is compared without that part."""
         deadly, harmless = self.known.acting_on(batch.op, deadly_only=True), []
         for outcome in outcomes:
             item, causes = without_triggers(outcome.input, deadly)
-            accepted = all(cause.status == "accepted" for cause in causes)
-            self.ledger.book(batch.line(Heading.ACCEPTED if accepted else Heading.NOT_RUN, WITHHELD.why))
-            for cause in causes:
-                self.count(cause, batch.check, outcome, batch.languages_of(outcome.input))
+            heading = Heading.DIFFERS if any(cause.status == "new" for cause in causes) else Heading.ACCEPTED
+            self.ledger.book(batch.line(heading))
+            self.ledger.skip(batch.check, WITHHELD.why)
+            self._note(batch, Account(outcome, outcome, causes), heading)
             harmless += [item] if item else []
         self.ledger.expect(batch.check, len(harmless))
         self._ask_and_take(replace(batch, inputs=harmless, languages={}))
-
-
-def heading_of(account: Account) -> Heading:
-    if not account.settled:
-        return Heading.DIFFERS
-    return Heading.TOLERATED if all(cause.rule for cause in account.causes) else Heading.ACCEPTED

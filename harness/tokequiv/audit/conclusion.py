@@ -41,7 +41,7 @@ def conclude(audit: Audit, *, interrupted: bool = False) -> Report:
     if interrupted:
         audit.errors.append("Interrupted: not every check was run.")
     summaries = {each: _summaries(each, at_once=interrupted) for each in audit.comparisons.values()}
-    written: dict[Cause, str] = {}
+    written: set[Cause] = set()
     if audit.options.accept and audit.options.update_accepted and summaries and not interrupted:
         try:
             written = update_accepted(audit.options.accept, summaries)
@@ -85,12 +85,12 @@ def _summaries(comparison: Comparison, *, at_once: bool) -> dict[Cause, summary.
                 for c, seen in explainer.witnesses.items()
                 if seen.simplest
             }
-        if comparison.differences is not None:
+        if comparison.unexcused is not None:
             explainer.generalizer.complete()
         for cause, merged in summary.merge_segmentations(explainer).items():
             if part := evidence.pop(cause, None):
                 evidence.setdefault(merged, Evidence(part.example)).absorb(part)
-                for _, account in comparison.differences or ():
+                for _, account in comparison.unexcused or ():
                     account.causes = [merged if each is cause else each for each in account.causes]
         for cause in (each for each in evidence if each.key not in _AS_THEY_ARE):
             found[cause] = summary.summarize(explainer, cause, evidence[cause].example)

@@ -131,7 +131,7 @@ class Audit:
         updating = self.options.update_accepted
         patience = _PATIENCE_TO_ACCEPT if updating else _PATIENCE[self.options.profile]
         comparison = Comparison(pair, answers, patched, self.entries, patience)
-        comparison.differences = [] if updating else None
+        comparison.unexcused = [] if updating else None
         self._cleanup.callback(patched.close)
         self._cleanup.callback(comparison.judges.close)
         return comparison

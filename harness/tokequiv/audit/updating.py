@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
 
-from tokequiv.audit.comparison import Comparison, heading_of
+from tokequiv.audit.comparison import Comparison
 from tokequiv.audit.write_up import finding_id
 from tokequiv.compare.ledger import Heading
 from tokequiv.excuse.cause import UNEXPLAINED, Cause
@@ -16,9 +16,10 @@ from tokequiv.formats.accept_file import Entry, read_entries, update_entries
 Summaries = Mapping[Comparison, Mapping[Cause, Summary]]
 
 
-def update_accepted(path: Path, summaries: Summaries) -> dict[Cause, str]:
-    """Returns the id of the entry that was written for each cause. Raises TokequivError."""
+def update_accepted(path: Path, summaries: Summaries) -> set[Cause]:
+    """Returns the causes that are now accepted. Raises TokequivError."""
     written: dict[Cause, Entry] = {}
+    summaries = {each: found for each, found in summaries.items() if not each.errors}
     for comparison, found in summaries.items():
         with comparison.explaining():
             for cause, summary in found.items():
@@ -27,10 +28,10 @@ def update_accepted(path: Path, summaries: Summaries) -> dict[Cause, str]:
     update_entries(path, list({entry.id: entry for entry in reversed(written.values())}.values())[::-1])
     stored = read_entries(path)
     for comparison in summaries:
-        if comparison.differences and not comparison.errors:
-            with comparison.guarded(comparison.differences[0][0].check):
+        if comparison.unexcused:
+            with comparison.guarded(comparison.unexcused[0][0].check):
                 _book_again(comparison, stored, written)
-    return {cause: entry.id for cause, entry in written.items()}
+    return {cause for each in summaries if not each.errors for cause in each.evidence if cause in written}
 
 
 def _entry(comparison: Comparison, cause: Cause, summary: Summary, summaries: Summaries) -> Entry | None:
@@ -53,7 +54,7 @@ def _entry(comparison: Comparison, cause: Cause, summary: Summary, summaries: Su
 
 def _book_again(comparison: Comparison, stored: Sequence[Entry], written: Mapping[Cause, Entry]) -> None:
     """A difference counts as accepted only if the file, read as the next run will read it, excuses it."""
-    known, differences = comparison.known, comparison.differences or []
+    known, differences = comparison.known, comparison.unexcused or []
     excuses = Excuses(known.judges, known.patched, known.rules, stored)
     comparison.pair.candidate.kills = excuses.known.kills
     excuses.replay(*{batch.op.name for batch, _ in differences})
@@ -64,7 +65,7 @@ def _book_again(comparison: Comparison, stored: Sequence[Entry], written: Mappin
             still_new = [
                 c for c in old.causes if c.status == "new" and c not in written and c is not UNEXPLAINED
             ]
-            if heading_of(new) is not Heading.DIFFERS and not still_new:
+            if new.heading is not Heading.DIFFERS and not still_new:
                 comparison.ledger.accept(batch.line(Heading.DIFFERS))
             elif not still_new:
                 comparison.count(UNEXPLAINED, batch.check, old.origin, batch.languages_of(old.origin.input))

@@ -11,8 +11,6 @@ from enum import Enum
 from itertools import chain
 from typing import Literal, NamedTuple
 
-from tokequiv.ops.answers import WITHHELD
-
 Verdict = Literal["agree", "differ", "incomplete"]
 Status = Literal["agree", "differ", "not-checked"]
 ASIDE = "aside"
@@ -59,11 +57,11 @@ class Ledger:
         self.ids.update(chain.from_iterable(encodings))
 
     def skip(self, check: str, why: str) -> None:
-        """Notes why a check, or a part of it, made no inputs."""
+        """Notes why a check, or a part of it, was not made as planned."""
         self.book(Line(check, "", Heading.UNSUPPORTED, why), 0)
 
     def abandon(self, check: str, why: str) -> None:
-        """Books what is still open of a check as not run."""
+        """Books what is still open of a check as not run. It is a gap even if no input was made yet."""
         self.book(Line(check, "", Heading.NOT_RUN, why), self.made[check] - self.count(check=check))
 
     def accept(self, differs: Line) -> None:
@@ -109,9 +107,8 @@ class Ledger:
             for op in dict.fromkeys(("encode", *required))
             if not self.compared(op=op)
         ]
-        # In the place of a withheld input, the same input without its deadly part was compared.
-        dropped = (line for line, count in self.lines.items() if line.heading is Heading.NOT_RUN and count)
-        gaps += [f"some inputs were not run ({line.why})." for line in dropped if line.why != WITHHELD.why]
+        dropped = (line for line in self.lines if line.heading is Heading.NOT_RUN)
+        gaps += [f"some inputs were not run ({line.why})." for line in dropped]
         if any(
             self.count(check=check) != self.made[check]
             for check in {*self.made, *(line.check for line in self.lines)}

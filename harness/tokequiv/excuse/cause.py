@@ -41,6 +41,10 @@ class Cause:
     def deadly(self) -> bool:
         return self.kind in ("crash", "hang")
 
+    def may_end_in(self, kind: str) -> bool:
+        """A cause accounts for nothing worse than what was seen of it. An engine may refuse an extra id."""
+        return self.deadly or kind in ("mismatch", self.kind) or (kind, self.rule) == ("error", "extra-ids")
+
 
 UNEXPLAINED = Cause(
     "unexplained",

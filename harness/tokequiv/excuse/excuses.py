@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tokequiv.compare.judges.table import Judges
+from tokequiv.compare.ledger import Heading
 from tokequiv.compare.outcome import Outcome
 from tokequiv.excuse import accepted
 from tokequiv.excuse.cause import Cause
@@ -39,18 +40,19 @@ class Excuses:
     def replay(self, *op_names: str) -> list[Outcome]:
         """Adopts the entries of these operations that still hold.
 
-        It returns the witnesses that now differ in another way than was accepted, for the caller to book.
+        It returns the witnesses that differ in another way than was accepted, for the caller to book.
         """
         due = [entry for entry in self._waiting if accepted.witness_of(entry)[0].name in op_names]
         self._waiting = [entry for entry in self._waiting if entry not in due]
-        return [changed for entry in due if (changed := self._adopt(entry))]
+        doubtful = [outcome for entry in due if (outcome := self._adopt(entry))]
+        return [each for each in doubtful if self.account_for([each])[0].heading is not Heading.ACCEPTED]
 
     def _adopt(self, entry: Entry) -> Outcome | None:
+        """Returns the witness if it differs, unless the entry pins that very answer."""
         op, item = accepted.witness_of(entry)
         (outcome,) = self.known.judges.look(op, [item])
-        if not outcome.unanswered or isinstance(
-            op, Stop
-        ):  # a role that is no longer stated no longer differs
+        # A role that is no longer stated no longer differs.
+        if not outcome.unanswered or isinstance(op, Stop):
             self.still_differing[entry.id] = outcome.differs
         if not outcome.differs:
             return None
@@ -61,7 +63,7 @@ class Excuses:
         elif entry.actual not in (None, accepted.answer_digest(outcome)):
             return outcome
         self.witnesses[self.known.add(accepted.cause_of(entry, patch), accepted.trigger_of(entry))] = outcome
-        return None
+        return outcome if patch or entry.actual is None else None
 
     def account_for(self, outcomes: Sequence[Outcome]) -> list[Account]:
         """An account for each difference, which is settled if the excuses predict the whole of it."""

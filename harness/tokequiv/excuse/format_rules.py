@@ -6,8 +6,10 @@ from tokequiv.compare.judges.table import Judges
 from tokequiv.compare.outcome import Outcome
 from tokequiv.compare.pair import Pair
 from tokequiv.compare.side import Side
+from tokequiv.excuse.rules import REPLACEMENT, broken_characters
 from tokequiv.excuse.trigger import Trigger
 from tokequiv.formats.surface import surfaces
+from tokequiv.ops.answers import NoAnswer
 from tokequiv.ops.decode import Decode
 from tokequiv.ops.encode import Encode
 
@@ -64,11 +66,15 @@ def prints_as_claimed(pair: Pair, outcome: Outcome, without: Outcome, ids: Colle
         (pair.reference, outcome.expected, without.expected),
         (pair.candidate, outcome.actual, without.actual),
     )
+    if outcome.failure or (without.failure and without.input):
+        return False
+    # An id between bytes can break a character, and leaving it out can break others.
+    spare = broken_characters(pair.description, outcome.input) if pair.description else None
+    broken = [] if spare is None else [REPLACEMENT, *spare]
     for side, text, plain in sides:
-        # Broken bytes around a skipped id are the rule `invalid-utf8`, which proves its own condition.
-        if isinstance(text, str) and isinstance(plain, str) and "\ufffd" not in text + plain:
-            allowed = _allowed(pair, side, ids, skipping=bool(outcome.op.unusual))
-            if _bare(text, allowed) != _bare(plain, allowed):
+        if isinstance(text, str) and not isinstance(plain, NoAnswer):
+            allowed = [*_allowed(pair, side, ids, skipping=bool(outcome.op.unusual)), *broken]
+            if _bare(text, allowed) != _bare(plain if isinstance(plain, str) else "", allowed):
                 return False
     return True
 

@@ -1,8 +1,8 @@
 """Tells how far the known causes account for each difference.
 
-A cause accounts for a difference only if it predicts the candidate's whole answer: the reference with its
-patch gives that answer, or the two sides agree without its trigger in the input, or its trigger lists each
-symptom that a judge saw. Whatever then still differs has another cause, so no cause can hide another.
+A cause accounts for a difference in one of three ways: the reference with its patch gives the candidate's
+whole answer, or the two sides agree without its trigger in the input, or its trigger lists each symptom that
+a judge saw. Whatever then still differs has another cause.
 """
 
 from collections.abc import Callable, Container, Iterable, Sequence
@@ -11,6 +11,7 @@ from typing import Any
 
 from tokequiv.compare.judges.recorded import listed_as
 from tokequiv.compare.judges.table import JUDGES, Judges
+from tokequiv.compare.ledger import Heading
 from tokequiv.compare.outcome import BOTH_REFUSE, Outcome
 from tokequiv.excuse.cause import Cause
 from tokequiv.excuse.rules import TOLERATED, Rules
@@ -29,19 +30,26 @@ class Account:
     rest: Outcome
     causes: list[Cause] = field(default_factory=list)
     settled: bool = False
-    patches_tried: int = -1
-    """It is -1 until the tolerated rules have been tried on the rest."""
+    rules_tried: bool = False
+    patches_tried: int = 0
     predicted: Any = None
     """The reference's answer to the rest, with the patches tried so far."""
     altered_by: tuple[Cause, ...] = ()
     """The causes whose patches changed that answer."""
+
+    @property
+    def heading(self) -> Heading:
+        """Where the ledger books it, once the excuses have had their turn."""
+        if not self.settled:
+            return Heading.DIFFERS
+        return Heading.TOLERATED if all(cause.rule for cause in self.causes) else Heading.ACCEPTED
 
     def credit(self, causes: Iterable[Cause], *, settled: bool = False) -> None:
         self.causes += [cause for cause in dict.fromkeys(causes) if cause not in self.causes]
         self.settled = settled
 
     def go_on_with(self, rest: Outcome) -> None:
-        self.rest, self.patches_tried, self.altered_by = rest, -1, ()
+        self.rest, self.rules_tried, self.patches_tried, self.altered_by = rest, False, 0, ()
 
 
 def likeness(outcome: Outcome) -> str:
@@ -99,7 +107,7 @@ class KnownCauses:
         return [each for each in unsettled if not each.settled]
 
     def unexplained(self, op: Op, inputs: Sequence[Any], like: str) -> list[Outcome | None]:
-        """For each input, its outcome if it holds no trigger and differs as `like` says, for no cause."""
+        """For each input, its outcome if no known cause acts on it and it differs as `like` says."""
         if op.name in JUDGES:
             known = self._features(op)
             return [self._with_unknown_symptoms(each, known, like) for each in self._look(op, inputs)]
@@ -163,8 +171,7 @@ class KnownCauses:
                 account.credit(owners[:1], settled=True)
                 continue
             item, met = without_triggers(account.rest.input, acting)
-            # A cause of wrong answers does not account for a death.
-            if met and (account.rest.kind in ("mismatch", "error") or any(cause.deadly for cause in met)):
+            if any(cause.may_end_in(account.rest.kind) for cause in met):
                 account.credit(met, settled=not item and any(acting[cause].empty for cause in met))
                 shorter |= {} if account.settled else {account: item}
             elif account.rest.unanswered:
@@ -182,12 +189,12 @@ class KnownCauses:
     def _by_prediction(self, accounts: Sequence[Account]) -> list[Account]:
         """Tries the rules, then one patch more at a time. Returns the accounts that stay open."""
         patched = [cause for cause in self.triggers if cause.patch]
-        due = [each for each in accounts if each.patches_tried < len(patched)]
-        for account in (each for each in due if each.patches_tried < 0):
+        due = [each for each in accounts if not each.rules_tried or each.patches_tried < len(patched)]
+        for account in (each for each in due if not each.rules_tried):
             rules = self.rules.accounting_for(account.rest) if account.rest.differs else ()
             if rules or account.rest.agrees or account.rest.unanswered is BOTH_REFUSE:
                 account.credit(map(TOLERATED.__getitem__, rules), settled=True)
-            account.predicted = account.rest.expected
+            account.rules_tried, account.predicted = True, account.rest.expected
         trying = [each for each in due if not (each.settled or each.rest.failure or each.rest.unanswered)]
         for count, cause in enumerate(patched, 1):
             batch = [each for each in trying if each.patches_tried < count and not each.settled]

@@ -11,6 +11,7 @@ from tokequiv.compare.pair import Pair
 from tokequiv.excuse.cause import Cause
 from tokequiv.formats.description import Description
 from tokequiv.formats.surface import BYTE_TOKEN, surfaces
+from tokequiv.ops.answers import Unsupported
 from tokequiv.ops.decode import Decode
 from tokequiv.ops.encode import Encode
 
@@ -39,7 +40,7 @@ TOLERATED = {
 TRAITS = ("id-map", "extra-ids", "special-surface", "decode-spacing", "empty-decode")
 """The rules that hold only for an engine which claims them."""
 _FLOAT32_EPSILON = 1.2e-7
-_REPLACEMENT = "\ufffd"
+REPLACEMENT = "\ufffd"
 _PLAIN_WORDS = "a a"
 
 
@@ -63,9 +64,9 @@ class Rules:
         description = self.pair.description
         if _spacing_differs_only(description, expected, actual) and self._spacing_is_claimed:
             return ("decode-spacing",)
-        if description is None or _REPLACEMENT not in expected + actual:
+        if description is None or REPLACEMENT not in expected + actual:
             return ()
-        spare = _broken_characters(description, ids)
+        spare = broken_characters(description, ids)
         if spare is None:
             return ()
         if _same_but_for(expected, actual, spare):
@@ -81,8 +82,11 @@ class Rules:
         if "decode-spacing" in pair.candidate.traits or "decode-spacing" not in pair.reference.traits:
             return "decode-spacing" in pair.candidate.traits
         (ids,) = pair.reference.ask(Encode(), [_PLAIN_WORDS])
-        probes = pair.answered(Decode(), [tuple(ids)]) if isinstance(ids, list) else []
-        return all(each.actual in (_PLAIN_WORDS, each.expected) for each in probes)
+        probes = pair.ask(Decode(), [tuple(ids)]) if isinstance(ids, list) else []
+        return all(  # golden vectors cannot be probed
+            each.actual in (_PLAIN_WORDS, each.expected) or isinstance(each.actual, Unsupported)
+            for each in probes
+        )
 
 
 def is_tie(description: Description, expected: Sequence[int], actual: Sequence[int]) -> bool:
@@ -143,7 +147,7 @@ def _spacing_differs_only(description: Description | None, expected: str, actual
     return expected == " " + actual or actual == " " + expected
 
 
-def _broken_characters(description: Description, ids: Sequence[int]) -> Counter[str] | None:
+def broken_characters(description: Description, ids: Sequence[int]) -> Counter[str] | None:
     """The whole characters that share a run of byte tokens with broken bytes; None if nothing is broken.
 
     tokenizers replaces all of such a run, and other engines only the broken bytes.
@@ -172,6 +176,6 @@ def _broken_characters(description: Description, ids: Sequence[int]) -> Counter[
 
 def _same_but_for(expected: str, actual: str, spare: Counter[str]) -> bool:
     """Whether they are equal but for replacement characters, and `spare` ones that only one side has."""
-    shorter, longer = sorted((text.replace(_REPLACEMENT, "") for text in (expected, actual)), key=len)
+    shorter, longer = sorted((text.replace(REPLACEMENT, "") for text in (expected, actual)), key=len)
     remaining = iter(longer)
     return all(char in remaining for char in shorter) and Counter(longer) - Counter(shorter) <= spare

@@ -22,22 +22,26 @@ class Answers:
         self.side = side
         self.asides: list[tuple[Op, Any, Any]] = []
         """The encodings and decodings that it gave and that nobody has booked yet, with their inputs."""
+        self.keeps_asides = True
+        self._kept: set[tuple[Op, str]] = set()
         self._given: dict[tuple[Op, str], Any] = {}
         self._deaths: Counter[str] = Counter()
 
     def ask(self, op: Op, items: Sequence[Any]) -> list[Any]:
         """Inputs after a crash or hang are not run, and get their turn in a later call."""
         keys = [(op, repr(item)) for item in items]
-        new = {key: item for key, item in zip(keys, items, strict=True) if key not in self._given}
+        asked = dict(zip(keys, items, strict=True))
+        new = {key: item for key, item in asked.items() if key not in self._given}
         fresh = {}
         if new and all(self._deaths[kind] < most for kind, most in _MOST_DEATHS.items()):
             hasty = self.side.runner.hasty_timeout if self._deaths["hang"] else None
             fresh = dict(zip(new, self.side.ask(op, list(new.values()), timeout=hasty), strict=True))
             self._deaths.update(answer.kind for answer in fresh.values() if is_fatal(answer))
-            kept = {key: answer for key, answer in fresh.items() if not isinstance(answer, NotRun)}
-            self._given |= kept
-            if isinstance(op, Encode | Decode):
-                self.asides += [(op, new[key], answer) for key, answer in kept.items()]
+            self._given |= {key: answer for key, answer in fresh.items() if not isinstance(answer, NotRun)}
+        if self.keeps_asides and isinstance(op, Encode | Decode):
+            due = {key: item for key, item in asked.items() if key in self._given and key not in self._kept}
+            self.asides += [(op, item, self._given[key]) for key, item in due.items()]
+            self._kept.update(due)
         return [self._given[key] if key in self._given else fresh.get(key, AFTER_A_DEATH) for key in keys]
 
     def encoded(self, texts: Sequence[str], *, add_special: bool = False) -> list[list[int] | None]:
