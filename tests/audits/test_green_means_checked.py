@@ -155,7 +155,7 @@ def test_the_references_special_surface_excuses_no_failure_and_no_other_text(por
         f"        {deed}\n"
         "    return texts"
     )
-    cases = "same_ or decoding_every_id"
+    cases = "same_ or emoji or decoding_every_id"
     assert audit("spm:demo", port(), cases=cases).verdict == "agree"
     assert only_finding(audit("spm:demo", port(more=decode), cases=cases)).witness == {"ids": [2]}
 

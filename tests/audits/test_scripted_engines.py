@@ -98,6 +98,7 @@ def audited(port, **options):
     return report, audits[0].comparisons["py-2"].ledger
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(st.lists(FAULTS, max_size=3))
 @example([])
