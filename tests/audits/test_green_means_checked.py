@@ -155,9 +155,10 @@ def test_the_references_special_surface_excuses_no_failure_and_no_other_text(por
         f"        {deed}\n"
         "    return texts"
     )
-    cases = "same_ or emoji or decoding_every_id"
-    assert audit("spm:demo", port(), cases=cases).verdict == "agree"
-    assert only_finding(audit("spm:demo", port(more=decode), cases=cases)).witness == {"ids": [2]}
+    cases = "same_ or hazards or decoding_every_id"
+    loads = f"def __init__(self, _): self.tokenizer = Plain.from_file({str(DEMO / 'tokenizer.json')!r})\n"
+    assert audit("spm:demo", port(more=loads), cases=cases).verdict == "agree"
+    assert only_finding(audit("spm:demo", port(more=loads + decode), cases=cases)).witness == {"ids": [2]}
 
 
 def test_stopping_on_every_id_is_a_finding(port, capfd):
