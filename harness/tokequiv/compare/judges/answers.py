@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
+from tokequiv.compare.outcome import Outcome
 from tokequiv.compare.side import Side
 from tokequiv.formats.description import Serving
 from tokequiv.ops.answers import AFTER_A_DEATH, NotRun, is_fatal
@@ -69,6 +70,11 @@ class Answers:
         if self.serving.chat_templates is None and self.side.description:
             return self.side.description.serving.chat_templates
         return self.serving.chat_templates
+
+
+def ask_both(reference: Answers, candidate: Answers, op: Op, items: Sequence[Any]) -> list[Outcome]:
+    rows = zip(items, reference.ask(op, items), candidate.ask(op, items), strict=True)
+    return [Outcome(op, *row) for row in rows]
 
 
 def lost_config(reference: Answers, candidate: Answers) -> bool:

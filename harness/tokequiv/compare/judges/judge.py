@@ -8,7 +8,7 @@ two sides encode or decode a text differently is no symptom: that text is booked
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from tokequiv.compare.judges.answers import Answers
+from tokequiv.compare.judges.answers import Answers, ask_both
 from tokequiv.compare.outcome import Outcome, Symptom, failure_symptom
 from tokequiv.compare.pair import Pair
 from tokequiv.ops.operation import Op
@@ -35,8 +35,7 @@ class Judge:
         return [self.judged(each, self.symptoms) for each in self.ask(op, items)]
 
     def ask(self, op: Op, items: Sequence[Any]) -> list[Outcome]:
-        rows = zip(items, self.reference.ask(op, items), self.candidate.ask(op, items), strict=True)
-        return [Outcome(op, *row) for row in rows]
+        return ask_both(self.reference, self.candidate, op, items)
 
     def symptoms(self, outcome: Outcome) -> Sequence[Symptom]:
         """What is wrong with two answers that are not equal."""

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tokequiv.compare.judges.answers import Answers
+from tokequiv.compare.judges.answers import Answers, ask_both
 from tokequiv.compare.judges.chat import ChatJudge
 from tokequiv.compare.judges.judge import Judge, Known, Tolerated
 from tokequiv.compare.judges.load import LoadJudge
@@ -47,8 +47,7 @@ class Judges:
 
     def ask_aside(self, op: Op, items: Sequence[Any]) -> list[Outcome]:
         """Asks for encodings or decodings that no case made. They are booked all the same."""
-        rows = zip(items, self.reference.ask(op, items), self.candidate.ask(op, items), strict=True)
-        return [Outcome(op, *row) for row in rows]
+        return ask_both(self.reference, self.candidate, op, items)
 
     def take_asides(self) -> dict[Op, list[Outcome]]:
         """The candidate's answers that are still to be booked, with the reference's beside them."""
