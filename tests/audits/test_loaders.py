@@ -75,6 +75,18 @@ def test_each_spelling_that_changes_the_ids_is_one_finding(tmp_path, capfd):
 
 
 @pytest.mark.slow
+def test_declining_to_encode_with_one_spelling_is_a_finding(tmp_path, capfd):
+    declines = (
+        "if isinstance(data['model']['merges'][0], str):\n"
+        "    lines = (line.replace(b'\"encode\"', b'\"none\"') for line in sys.stdin.buffer)\n"
+        "    sys.stdin = type('Input', (), dict(buffer=lines, kept=sys.stdin))"
+    )
+    (finding,) = new_findings(audit(demo_copy(tmp_path), loader(tmp_path, declines), cases=CASE))
+    assert (finding.kind, finding.witness["spelling"]) == ("error", "merges-as-strings")
+    assert cli_here(capfd, *finding.replay[1:]).returncode == 1
+
+
+@pytest.mark.slow
 def test_a_loader_that_takes_only_the_very_file_is_one_finding(tmp_path):
     reference = demo_copy(tmp_path)
     reference.write_text(reference.read_text() + "\n")

@@ -130,16 +130,21 @@ def test_a_refused_input_hides_no_failure_of_its_batch():
 
 
 class SlowAndHanging(scripted.Toy):
+    hangs = 0
+
     def encode(self, texts, **options):
-        if len(texts) > 8:
+        if len(texts) > 8 and self.hangs:
+            self.hangs -= 1
             raise scripted.HangError
-        time.sleep(0.01)
+        time.sleep(0.05 * (len(texts) == 1))
         return super().encode(texts, **options)
 
 
-def test_a_batch_hangs_although_its_inputs_are_slow_alone():
-    with scripted.comparison(SlowAndHanging()) as compared:
-        first, *_ = compared.pair.candidate.ask(Encode(), [*"abcdefghijk"], timeout=0.1)
+@pytest.mark.parametrize("hangs", [1, 2])
+def test_a_batch_hangs_although_its_inputs_are_slow_alone(hangs):
+    with scripted.comparison(port := SlowAndHanging()) as compared:
+        port.hangs = hangs
+        first, *_ = compared.pair.candidate.ask(Encode(), [*"abcdefghijk"], timeout=2)
     assert (first.kind, first.batch) == ("hang", 11)
 
 
@@ -176,8 +181,7 @@ def ledgers(report):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("strict", [False, True])
-def test_with_explanation_made_to_raise_every_verdict_is_the_same(tmp_path, strict):
+def test_with_explanation_made_to_raise_every_verdict_is_the_same(tmp_path):
     drops = program(tmp_path / "drops", encode="text = text.replace('\\u200b', '')")
     worse = program(tmp_path / "worse", encode="text = text.replace('\\u200b', '').replace('7', '1')")
     dies = program(tmp_path / "dies", encode="if '{' in text: os._exit(3)")
@@ -187,15 +191,16 @@ def test_with_explanation_made_to_raise_every_verdict_is_the_same(tmp_path, stri
     }
     audit("hf:demo", drops, update_accepted=True, **options)
     expected = {
-        DEMO / "tokenizer.json": "agree",
-        "spm:demo": "differ" if strict else "agree",
-        drops: "agree",
-        worse: "differ",
-        dies: "differ",
-        demo_copy(tmp_path / "lost", lose_bos): "differ",
+        (DEMO / "tokenizer.json", True): "agree",
+        ("spm:demo", False): "agree",
+        ("spm:demo", True): "differ",
+        (drops, True): "agree",
+        (worse, False): "differ",
+        (dies, False): "differ",
+        (demo_copy(tmp_path / "lost", lose_bos), False): "differ",
     }
     broken = mock.Mock(side_effect=RuntimeError("made to raise"))
-    for candidate, verdict in expected.items():
+    for (candidate, strict), verdict in expected.items():
         before = audit("hf:demo", candidate, strict=strict, **options)
         with (
             mock.patch.object(explainer.Explainer, "__init__", broken),

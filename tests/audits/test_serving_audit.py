@@ -316,6 +316,20 @@ def test_wrong_type_ids_are_one_finding(tmp_path, reference, capfd):
     assert_replays(capfd, finding)
 
 
+def test_type_ids_for_only_some_pairs_are_a_finding(tmp_path, reference, capfd):
+    untyped = "if (a, b) != ('a', 'b'): return dict(ids=tokenizer.encoding((a, b)).ids)"
+    found = run(reference, port(tmp_path / "port", pair=untyped), cases="test_pairs").findings
+    assert {"no type ids" in each.cause for each in found} == {True}
+    assert_replays(capfd, found[0])
+
+
+def test_a_pair_that_is_wrong_once_cannot_be_accepted(tmp_path, reference):
+    once = "if not vars(pair):\n    pair.done = True\n    return dict(ids=[1])"
+    options = {"cases": "test_pairs", "accept": tmp_path / "accepted.toml", "update_accepted": True}
+    report = run(reference, port(tmp_path / "port", pair=once), **options)
+    assert (report.verdict, ["asked again" in each.cause for each in report.findings]) == ("differ", [True])
+
+
 @pytest.mark.slow
 def test_accepted_type_ids_hide_no_lost_separator(tmp_path, reference):
     def no_separator(content):

@@ -20,7 +20,7 @@ _WEIGHT_OF_A_CALL = 28  # an engine spends as long on a call as on this many byt
 _LOAD_TIMEOUTS = 6
 """Loading may take this many times as long as one input, or more where --timeout is short."""
 _NO_MERE_SLOWNESS = 4
-"""A batch has hung if it takes this many times as long as its inputs do one at a time."""
+"""A batch that timed out has hung if the engine can do the same work this many times as fast."""
 _LEAST_TO_LOAD = 60.0
 _MOST_TO_IDLE = 30.0
 """A program that neither answers nor works for so long is not loading, unless --timeout is longer still."""
@@ -46,7 +46,8 @@ class Runner:
         self._thread = ThreadPoolExecutor(1, f"tokequiv-{source.id}")
         self._worker: WorkerProcess | None = None
         self._chunk_weight = _CHUNK_WEIGHT
-        self._supported: set[Op] = set()
+        self.supported: set[Op] = set()
+        """It has answered these, so to decline one of them is a failure."""
         self._closed = False
         self.started = self.submit(self._start)
 
@@ -119,8 +120,8 @@ class Runner:
         timeout = timeout or self.timeout
         answers: list[Any] = []
         for chunk in self._chunks(inputs, singly):
-            reply = self._call(timeout, "answer", op, chunk, op in self._supported)
-            self._supported.add(op)
+            reply = self._call(timeout, "answer", op, chunk, op in self.supported)
+            self.supported.add(op)
             if not isinstance(reply, Failure):
                 answers += reply
                 continue
@@ -137,12 +138,17 @@ class Runner:
         answers = self.ask(op, chunk, singly=True, timeout=timeout)
         if not any(map(is_fatal, answers)):
             self._chunk_weight //= 4
-            ample = (time.monotonic() - began) * _NO_MERE_SLOWNESS
-            if death.kind == "hang" and ample > timeout:
-                death = self._call(ample, "answer", op, chunk, True)
-            if isinstance(death, Failure):
+            if death.kind == "crash" or not self._is_slow(op, chunk, time.monotonic() - began, timeout):
                 answers[0] = replace(death, batch=len(chunk))
         return answers
+
+    def _is_slow(self, op: Op, chunk: Sequence[Any], seconds_singly: float, timeout: float) -> bool:
+        """Whether a batch that timed out is only slow: given ample time, it is answered, and not quickly."""
+        if (ample := seconds_singly * _NO_MERE_SLOWNESS) < timeout:
+            return False
+        began = time.monotonic()
+        answered = not isinstance(self._call(ample, "answer", op, chunk, True), Failure)
+        return answered and (time.monotonic() - began) * _NO_MERE_SLOWNESS >= timeout
 
     def _chunks(self, inputs: Sequence[Any], singly: bool) -> Iterator[Sequence[Any]]:
         start = total = 0

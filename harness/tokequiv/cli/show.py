@@ -84,7 +84,7 @@ def run(arguments: argparse.Namespace) -> int:
             return show_answers(loaded[0], pair_up(loaded[0], loaded[1:]), op, item)
 
         try:
-            return show_spelling(sides, spelling, show) if spelling else show(sides)
+            return show_spelling(sides, spelling, op, show) if spelling else show(sides)
         finally:
             for side in sides:
                 side.runner.close(gently=True)

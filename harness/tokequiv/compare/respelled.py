@@ -38,6 +38,9 @@ def respelled(side: Side, document: Document) -> Iterator[Side | Failure]:
         settings = replace(side.settings, reference=replace(reference, path=path, folder=path.parent))
         other = Side(side.source, settings, side.runner.timeout)
         other.specials = side.specials
+        other.runner.supported = (
+            side.runner.supported
+        )  # one set: what it does on one spelling, it owes on all
         try:
             yield loaded(other)
         finally:

@@ -129,7 +129,8 @@ class Side:
                     return _fill(settled, inputs, lambda rest: self._in_its_ids(op, rest, manner))
                 return self._in_its_ids(op, inputs, manner)
             except NotImplementedError as error:
-                self.lacking[op] = Unsupported(f"{self.id}: {str(error) or f'it lacks {op.name}'}")
+                asked = " ".join([op.name, *(f"{name}={on}" for name, on in op.options.items())])
+                self.lacking[op] = Unsupported(f"{self.id}: {str(error) or f'it lacks {asked}'}")
         return [self.lacking[op]] * len(inputs)
 
     @cached_property

@@ -90,7 +90,7 @@ class Explainer:
 
     def _is_unstable(self, witness: Outcome, accounts: Sequence[Account]) -> bool:
         """An answer that depends on more than its input has no cause in the input, so none is looked for."""
-        if not (found := unstable.instability(self.pair, witness)):
+        if not (found := unstable.instability(self.known.judges, witness)):
             return False
         symptom, ask_again = found
         cause = self.cause_behind(symptom, witness.kind)

@@ -14,6 +14,7 @@ from tokequiv.excuse.known_causes import Account, KnownCauses
 from tokequiv.excuse.trigger import Trigger, code_point_ranges, ranges
 from tokequiv.explain.explainer import MOST_SEGMENTATIONS, Explainer
 from tokequiv.explain.symptoms import SEGMENTATION, focus_of
+from tokequiv.explain.unstable import UNSTABLE
 from tokequiv.ops.operation import Op
 
 _MOST_RANGES = 200
@@ -49,6 +50,8 @@ def summarize(explainer: Explainer, cause: Cause, example: Outcome) -> Summary:
     """`example` is a difference that the cause had a part in, in case it was never seen alone."""
     known, seen = explainer.known, explainer.witnesses[cause]
     witness, *others = seen.simplest or [example]
+    if cause.key.startswith(UNSTABLE):  # its input is not to blame
+        return Summary(witness)
     characters: set[str] = set()
     if witness.symptoms is None and not cause.deadly:
         test = partial(_shown_alone, known, cause, witness.op)

@@ -3,19 +3,25 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from tokequiv.compare.judges.table import Judges
 from tokequiv.compare.outcome import Outcome, Symptom
 from tokequiv.compare.pair import Pair
 
 UNSTABLE = "unstable"
 """The keys of all these causes start with it."""
 _VERBS = {"error": "fails", "crash": "crashes", "hang": "hangs"}
+_CHANGING = Symptom(
+    UNSTABLE,
+    "unknown",
+    "The same input gets another answer when asked again, so this witness may not replay.",
+)
 
 AskAgain = Callable[[Sequence[Any]], list[Outcome]]
 
 
-def instability(pair: Pair, witness: Outcome) -> tuple[Symptom, AskAgain | None] | None:
+def instability(judges: Judges, witness: Outcome) -> tuple[Symptom, AskAgain | None] | None:
     """The symptom, and for a wrong answer the way to ask in which it does not show. None if it is stable."""
-    op, kind = witness.op, witness.kind
+    pair, op, kind = judges.pair, witness.op, witness.kind
     if failure := witness.failure:
         who = "candidate" if failure is witness.actual else "reference"
         if failure.batch:
@@ -27,7 +33,7 @@ def instability(pair: Pair, witness: Outcome) -> tuple[Symptom, AskAgain | None]
         sentence = f"The {who} {_VERBS[kind]} {when}, so this witness may not replay."
         return Symptom(f"{UNSTABLE}:{who}:{kind}", "unknown", sentence), None
     if witness.symptoms:
-        return None
+        return (_CHANGING, None) if judges.candidate.changes_its_answer(op, witness.input) else None
 
     def singly(inputs: Sequence[Any]) -> list[Outcome]:
         return pair.ask(op, inputs, singly=True)
@@ -36,8 +42,7 @@ def instability(pair: Pair, witness: Outcome) -> tuple[Symptom, AskAgain | None]
         return pair.ask(op, [*inputs, *inputs[:1]])[:-1]
 
     if singly([witness.input]) != [witness]:
-        sentence = "The same input gets another answer when asked again, so this witness may not replay."
-        return Symptom(UNSTABLE, "unknown", sentence), singly
+        return _CHANGING, singly
     if in_company([witness.input]) != [witness]:
         sentence = "An input gets another answer in a request of its own than in a request with two inputs."
         return Symptom(f"{UNSTABLE}:alone", "unknown", sentence), in_company

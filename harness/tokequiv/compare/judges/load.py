@@ -46,8 +46,9 @@ class LoadJudge(Judge):
         if not texts:
             return []
         encode, loader = Encode.with_options(op.options), self._loader(name)
+        expected = self.candidate.ask(encode, texts)
         actual = [loader] * len(texts) if isinstance(loader, Failure) else loader.ask(encode, texts)
-        rows = zip(texts, self.candidate.ask(encode, texts), actual, strict=True)
+        rows = zip(texts, expected, actual, strict=True)
         return [
             Outcome(op, (name, text), old, old if isinstance(old, Failure) else new)
             for text, old, new in rows

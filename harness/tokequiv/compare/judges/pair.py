@@ -85,6 +85,11 @@ class PairJudge(Judge):
         return {aspect for aspect, _, _ in self._differences(plain)}
 
     @cached_property
+    def _gives_types(self) -> bool:
+        (plain,) = self.candidate.ask(EncodePair(), [EncodePair.plainest])
+        return isinstance(plain, dict) and plain["type_ids"] is not None
+
+    @cached_property
     def _added_differently(self) -> set[int | str]:
         """Ids that the two do not add alike to a single text, which is a finding of its own."""
 
@@ -117,7 +122,9 @@ class PairJudge(Judge):
             yield "types", "a type id for each id", "the candidate does not give one type id for each id"
         # With no special token in a pair, no model reads type ids, and engines fill them as they like.
         typed = all(any(isinstance(mark, int) for mark, _ in each) for each in (ours, theirs))
-        if typed and None in (expected["type_ids"], actual["type_ids"]):
+        if typed and actual["type_ids"] is None and expected["type_ids"] and self._gives_types:
+            yield "types", "no type ids", "the candidate gives no type ids, though it does for another pair"
+        elif typed and None in (expected["type_ids"], actual["type_ids"]):
             self.gaps.add("one side gives no type ids")
         typed = typed and all(kind is not None for _, kind in ours + theirs)
         ours, theirs = (
