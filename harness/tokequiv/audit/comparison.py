@@ -243,8 +243,8 @@ class Comparison:
             item, causes = without_triggers(outcome.input, deadly)
             heading = Heading.DIFFERS if any(cause.status == "new" for cause in causes) else Heading.ACCEPTED
             self.ledger.book(batch.line(heading))
-            self.ledger.skip(batch.check, WITHHELD.why)
             self._note(batch, Account(outcome, outcome, causes), heading)
             harmless += [item] if item else []
+        self.ledger.skip(batch.check, WITHHELD.why)
         self.ledger.expect(batch.check, len(harmless))
         self._ask_and_take(replace(batch, inputs=harmless, languages={}))

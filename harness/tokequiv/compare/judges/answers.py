@@ -19,11 +19,11 @@ _MOST_DEATHS = {"crash": 24, "hang": 8}
 
 
 class Answers:
-    def __init__(self, side: Side) -> None:
+    def __init__(self, side: Side, *, keeps_asides: bool = False) -> None:
         self.side = side
         self.asides: list[tuple[Op, Any, Any]] = []
         """The encodings and decodings that it gave and that nobody has booked yet, with their inputs."""
-        self.keeps_asides = True
+        self.keeps_asides = keeps_asides
         self._kept: set[tuple[Op, str]] = set()
         self._given: dict[tuple[Op, str], Any] = {}
         self._deaths: Counter[str] = Counter()

@@ -30,7 +30,7 @@ class Judges:
     def __init__(self, pair: Pair, reference: Answers, tolerated: Tolerated) -> None:
         self.pair = pair
         self.reference = reference
-        self.candidate = Answers(pair.candidate)
+        self.candidate = Answers(pair.candidate, keeps_asides=True)
         recorded = dict.fromkeys(("chat", "stream", "pair") if pair.recorded else (), RecordedJudge)
         self._judges: dict[str, Judge] = {
             name: kind(pair, reference, self.candidate, tolerated)
