@@ -176,6 +176,14 @@ def test_an_update_does_not_pass_a_candidate_that_was_given_up(tmp_path):
         assert audited(dying_of("{"), **options)[0].verdict != "agree"
 
 
+def test_differences_without_a_cause_have_a_minimal_witness_too():
+    with mock.patch.object(explainer.Explainer, "explain"):
+        report, _ = audited(scripted.Toy(encoded=lambda text: text.replace("the", "teh")))
+    (finding,) = new_findings(report)
+    assert "no cause was worked out" in finding.cause
+    assert finding.witness == {"text": "the"}
+
+
 def ledgers(report):
     return [(each.name, each.candidate, each.status, each.ledger) for each in report.checks]
 

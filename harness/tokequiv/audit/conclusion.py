@@ -32,7 +32,7 @@ _STRUCTURE_NOTES = 6
 """More lines than this on differences that change nothing would bury the findings."""
 _DECIDE_THE_INPUTS = ("hypothesis", "tokenizers", "regex", "unicodedata2", "emoji")
 """A seed repeats a run on the same versions of these, of Python and of tokequiv."""
-_AS_THEY_ARE = (DIFFERENT_MODELS, UNEXPLAINED.key, "id-map", "lossy")
+_AS_THEY_ARE = (DIFFERENT_MODELS, "id-map", "lossy")
 """No smaller witness is looked for, since no patch or trigger would tell that it has the same cause."""
 
 
@@ -50,11 +50,11 @@ def conclude(audit: Audit, *, interrupted: bool = False) -> Report:
     findings = []
     for comparison, found in summaries.items():
         for cause, evidence in comparison.evidence.items():
-            told = found.get(cause) if cause is not UNEXPLAINED else None
+            told = found.get(cause)
             finding = write_up(
                 comparison.pair, cause, told or summary.Summary(evidence.example), evidence, audit.ordinary
             )
-            if told and not (interrupted or comparison.errors or cause.rule):
+            if told and not (interrupted or comparison.errors or cause.rule or cause is UNEXPLAINED):
                 finding = _with_blame(audit, comparison, cause, told.witness, finding)
             findings.append(replace(finding, status="accepted") if cause in written else finding)
     report = _report(audit, _with_distinct_ids(findings))
@@ -93,7 +93,8 @@ def _summaries(comparison: Comparison, *, at_once: bool) -> dict[Cause, summary.
                 for _, account in comparison.unexcused or ():
                     account.causes = [merged if each is cause else each for each in account.causes]
         for cause in (each for each in evidence if each.key not in _AS_THEY_ARE):
-            found[cause] = summary.summarize(explainer, cause, evidence[cause].example)
+            if cause is not UNEXPLAINED or comparison.unexcused is None:  # an update counts those anew
+                found[cause] = summary.summarize(explainer, cause, evidence[cause].example)
     return found
 
 

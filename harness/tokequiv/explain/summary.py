@@ -9,9 +9,10 @@ from typing import Any
 
 from tokequiv.compare.outcome import Outcome
 from tokequiv.compare.shrink import shrink_all
-from tokequiv.excuse.cause import Cause
-from tokequiv.excuse.known_causes import Account, KnownCauses
+from tokequiv.excuse.cause import UNEXPLAINED, Cause
+from tokequiv.excuse.known_causes import Account, KnownCauses, likeness
 from tokequiv.excuse.trigger import Trigger, code_point_ranges, ranges
+from tokequiv.explain.deaths import MOST_DEATHS
 from tokequiv.explain.explainer import MOST_SEGMENTATIONS, Explainer
 from tokequiv.explain.symptoms import SEGMENTATION, focus_of
 from tokequiv.explain.unstable import UNSTABLE
@@ -48,6 +49,8 @@ def merge_segmentations(explainer: Explainer) -> dict[Cause, Cause]:
 
 def summarize(explainer: Explainer, cause: Cause, example: Outcome) -> Summary:
     """`example` is a difference that the cause had a part in, in case it was never seen alone."""
+    if cause is UNEXPLAINED:
+        return Summary(_without_known_causes(explainer.known, example))
     known, seen = explainer.known, explainer.witnesses[cause]
     witness, *others = seen.simplest or [example]
     if cause.key.startswith(UNSTABLE):  # its input is not to blame
@@ -71,6 +74,17 @@ def summarize(explainer: Explainer, cause: Cause, example: Outcome) -> Summary:
     }
     affected = {name: found[:_MOST_RANGES] for name, found in spans.items() if found}
     return Summary(witness, tuple(further.values())[:_EXAMPLES], affected)
+
+
+def _without_known_causes(known: KnownCauses, example: Outcome) -> Outcome:
+    """The smallest part of a difference that still differs, and that no known cause accounts for."""
+    if example.kind in MOST_DEATHS or example.unanswered:
+        return example
+    for account in known.settle([Account(example, example)]):
+        if (rest := account.rest).differs and rest.kind not in MOST_DEATHS:
+            test = partial(known.unexplained, rest.op, like=likeness(rest))
+            return shrink_all([rest], test, known.pair.plain_ids)[0]
+    return example
 
 
 def _shown_alone(known: KnownCauses, cause: Cause, op: Op, trials: list[Any]) -> list[Outcome | None]:
