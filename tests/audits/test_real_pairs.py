@@ -1,5 +1,7 @@
 """Real tokenizers in real engines: their known defects are found and explained, and no others."""
 
+import json
+
 import pytest
 
 import real
@@ -94,6 +96,17 @@ def test_each_bert_defect_of_llama_cpp_stands_apart():
     for start in ("U+0300", "U+AC00", "U+000B", "U+2581"):
         assert sum(any(span.startswith(start) for span in each) for each in spans) == 1
     assert sum(len(each.witness.get("text", "")) == 101 for each in found) == 1
+
+
+def test_a_fault_in_digits_is_not_taken_for_another_unicode_version(tmp_path):
+    content = json.loads(real.tokenizer_json("bert").read_bytes())
+    steps = [content["pre_tokenizer"], {"type": "Digits", "individual_digits": False}]
+    content["pre_tokenizer"] = {"type": "Sequence", "pretokenizers": steps}
+    (faulty := tmp_path / "tokenizer.json").write_text(json.dumps(content), encoding="utf-8")
+    report = audit(hf("bert"), f"hf:{faulty}", cases="code_point")
+    (cause,) = causes(report)
+    assert "Digits" in cause
+    assert "unicode-version" not in rules(report)
 
 
 def test_a_wrong_pre_is_told_the_right_one(tmp_path):

@@ -25,13 +25,21 @@ def dated_splits(known: KnownCauses) -> Patch | None:
         for codes in categories.values()
         for at in (0, len(codes) // 2, -1)
     )
-    scores: dict[Patch, int] = {}
-    for context in _CONTEXTS:  # each on its own, since another fault may spoil one of them
+    contexts = []
+    for context in _CONTEXTS:
         asked = known.judges.ask_aside(Encode(), [context.format(char) for char in chars])
         probes = [each for each in asked if not (each.failure or each.unanswered)]
-        before = known.patched.applied(known.patches, probes)
-        for patch in () if all(map(known.is_right, before)) else unicode_version_suspects():
-            effect = effect_of(before, known.patched.applied([*known.patches, patch], probes), known.is_right)
-            if effect.fixed and not effect.spoiled and effect.missed <= effect.fixed:
-                scores[patch] = scores.get(patch, 0) + effect.score
-    return max(scores, key=scores.__getitem__, default=None)
+        contexts.append((probes, known.patched.applied(known.patches, probes)))
+    if all(known.is_right(each) for _, before in contexts for each in before):
+        return None
+    scores = {}
+    for patch in unicode_version_suspects():
+        effects = [
+            effect_of(before, known.patched.applied([*known.patches, patch], probes), known.is_right)
+            for probes, before in contexts
+        ]
+        # Another fault may upset one context, or look like a version in it while the others deny that.
+        gains = sum(max(each.score, 0) for each in effects if not each.spoiled)
+        scores[patch] = gains - sum(each.spoiled for each in effects)
+    best = max(scores, key=scores.__getitem__)
+    return best if scores[best] > 0 else None
