@@ -59,6 +59,18 @@ def test_t5_in_sentencepiece_and_javascript(capfd):
     assert all(cli_here(capfd, *each.replay[1:]).returncode == 1 for each in new_findings(report))
 
 
+def test_an_accepted_nfkc_has_the_unicode_version_of_the_candidate(tmp_path):
+    """NFKC changes U+1E030 since Unicode 15, and U+1DF95 since Unicode 18, which Node 20 does not have."""
+    real.need_program("node")
+    sources, accept, corpus = (hf("t5"), f"js:{real.model('t5')}"), tmp_path / "a.toml", tmp_path / "c.txt"
+    corpus.write_text("\U0001e030\n", encoding="utf-8")
+    audit(*sources, cases="ordinary", corpus=[corpus], accept=accept, update_accepted=True)
+    corpus.write_text("\U0001df95\U0001e030\n", encoding="utf-8")
+    report = audit(*sources, cases="ordinary", corpus=[corpus], accept=accept)
+    assert report.verdict == "agree"
+    assert any("by NFKC" in each.cause and each.status == "accepted" for each in report.findings)
+
+
 def test_xlmr_has_an_id_map_and_the_reference_is_the_odd_one_out():
     report = audit(hf("xlmr"), f"spm:{real.model('xlmr')}", llamacpp("nomic-bert-moe"), cases=FOCUSED)
     assert "id-map" in rules(report)

@@ -29,7 +29,7 @@ class Excuses:
     ) -> None:
         self.known = KnownCauses(judges, patched, rules)
         self.known.add(TOLERATED["extra-ids"], extra_ids(judges.pair))
-        self.catalogue = Catalogue(judges.pair)
+        self.catalogue = Catalogue(judges)
         self.witnesses: dict[Cause, Outcome] = {}
         """The stored witness of each entry that holds."""
         self.still_differing: dict[str, bool] = {}

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
 
+from tokequiv.compare.judges.table import Judges
 from tokequiv.compare.outcome import Outcome
-from tokequiv.compare.pair import Pair
 from tokequiv.inputs import unicode
 from tokequiv.ops.encode import Encode
-from tokequiv.patches.dated_normalizers import dated_normalizer_suspects
+from tokequiv.patches.dated_normalizers import CandidateNfkc, dated_normalizer_suspects
 from tokequiv.patches.patch import Patch, adopting
 from tokequiv.patches.split_suspects import class_suspects, is_recent
 from tokequiv.patches.suspects import (
@@ -28,9 +28,10 @@ Residue = Callable[[Sequence[Outcome]], list[Outcome]]
 
 
 class Catalogue:
-    def __init__(self, pair: Pair) -> None:
-        self.pair = pair
-        self.description = pair.described[0]
+    def __init__(self, judges: Judges) -> None:
+        self.pair = judges.pair
+        self.description = self.pair.described[0]
+        self._nfkc = CandidateNfkc(judges)
 
     @cached_property
     def _from_files(self) -> list[tuple[Patch, bool]]:
@@ -38,7 +39,7 @@ class Catalogue:
 
     @cached_property
     def _usual(self) -> list[Patch]:
-        return usual_suspects(self.description)
+        return usual_suspects(self.description, self._nfkc)
 
     @cached_property
     def _specials_hidden(self) -> list[Patch]:

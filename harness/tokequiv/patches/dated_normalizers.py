@@ -5,17 +5,20 @@ today's, except that a character added since has no decomposition, and nothing c
 """
 
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from itertools import groupby
+from operator import eq
 
 import unicodedata2
 
+from tokequiv.compare.judges.table import Judges
 from tokequiv.compare.outcome import Outcome
 from tokequiv.compare.side import Side
 from tokequiv.formats.description import Description
 from tokequiv.inputs import unicode
+from tokequiv.ops.encode import Encode
 from tokequiv.patches.patch import Patch
-from tokequiv.patches.split_suspects import OLDEST_TABLES, recent_characters
+from tokequiv.patches.split_suspects import OLDEST_TABLES, is_recent, recent_characters
 from tokequiv.patches.suspects import FORMS, between_added
 
 _HIGHEST_MARK, _LOWEST_MARK = "\u0345", "\u0334"
@@ -47,6 +50,30 @@ def _versions(form: str) -> list[unicode.Version]:
     for version in (OLDEST_TABLES, *recent_characters()):
         first_with.setdefault(tuple(normalize_as_of(version, form, t) for t in _telling_texts()), version)
     return list(first_with.values())
+
+
+class CandidateNfkc:
+    """NFKC with the candidate's Unicode tables. Their age is read when a text first depends on it."""
+
+    def __init__(self, judges: Judges) -> None:
+        self._judges = judges
+
+    def __call__(self, text: str) -> str:
+        if text.isascii() or not any(map(is_recent, set(text))):
+            return unicode.normalize("NFKC", text)
+        return normalize_as_of(self._version, "NFKC", text)
+
+    @cached_property
+    def _version(self) -> unicode.Version:
+        """The newest of those that predict most of its answers to the recent characters that NFKC changes."""
+        chars = [text for text in _telling_texts() if len(text) == 1]
+        actual = self._judges.candidate.ask(Encode(), chars)
+
+        def predicted(version: unicode.Version) -> int:
+            normal = [normalize_as_of(version, "NFKC", char) for char in chars]
+            return sum(map(eq, self._judges.reference.ask(Encode(), normal), actual))
+
+        return max(reversed([OLDEST_TABLES, *recent_characters()]), key=predicted)
 
 
 def dated_normalizer_suspects(reference: Side, description: Description, witness: Outcome) -> Iterator[Patch]:

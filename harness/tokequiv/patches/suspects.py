@@ -11,7 +11,6 @@ from tokequiv.compare.structure import with_option
 from tokequiv.formats.description import STAGE_FIELDS, Description, Step
 from tokequiv.formats.sentencepiece_model import charsmap_normalizer
 from tokequiv.formats.steps import metaspace_step
-from tokequiv.inputs import unicode
 from tokequiv.ops.answers import parting
 from tokequiv.patches.patch import BOTH, DECODE, ENCODE, Patch
 from tokequiv.patches.split_suspects import split_suspects
@@ -62,11 +61,11 @@ _CLEAN_UPS = {
 }
 
 
-def usual_suspects(description: Description | None) -> list[Patch]:
-    """Narrow ones first: the first that reproduces the candidate's answers wins a tie."""
+def usual_suspects(description: Description | None, nfkc: Callable[[str], str]) -> list[Patch]:
+    """Narrow ones come first, to win a tie. `nfkc` normalizes with the candidate's Unicode tables."""
     patches = [*_option_suspects(), *_rewrite_suspects()]
     if description:
-        patches += [*_step_suspects(description), *_normalizer_suspects(description)]
+        patches += [*_step_suspects(description), *_normalizer_suspects(description, nfkc)]
         patches += [*_model_suspects(description), *split_suspects(description)]
     return patches
 
@@ -246,10 +245,10 @@ def _by_charsmap(encoded: str, text: str) -> str:
     return _charsmap(encoded)(text)
 
 
-def _by_nfkc(encoded: str, text: str) -> str:
+def _by_nfkc(nfkc: Callable[[str], str], encoded: str, text: str) -> str:
     """The charsmap for controls and spaces only. The full-width tilde is one that such charsmaps keep."""
     cleaned = _UNPRINTED.sub(lambda match: _by_charsmap(encoded, match[0]), text)
-    return "\uff5e".join(unicode.normalize("NFKC", part) for part in cleaned.split("\uff5e"))
+    return "\uff5e".join(map(nfkc, cleaned.split("\uff5e")))
 
 
 def between_added(description: Description, rewrite: Callable[[str], str]) -> Callable[[str], str]:
@@ -269,7 +268,7 @@ def _as_metaspace(scheme: str, description: Description) -> Description:
     return replace(description, normalizer=kept, pre_tokenizer=(step, *description.pre_tokenizer))
 
 
-def _normalizer_suspects(description: Description) -> Iterator[Patch]:
+def _normalizer_suspects(description: Description, nfkc: Callable[[str], str]) -> Iterator[Patch]:
     for step in description.normalizer:
         kind = step["type"]
         if kind == "Precompiled" and step.get("precompiled_charsmap"):
@@ -287,7 +286,7 @@ def _normalizer_suspects(description: Description) -> Iterator[Patch]:
                 "normalizer",
                 "The candidate approximates the Precompiled charsmap by NFKC.",
                 edit=partial(_swapping, "normalizer", step, []),
-                before=between_added(description, partial(_by_nfkc, step["precompiled_charsmap"])),
+                before=between_added(description, partial(_by_nfkc, nfkc, step["precompiled_charsmap"])),
                 fix="Apply the charsmap itself.",
             )
         for form in FORMS if kind in (*FORMS, "Precompiled") else ():
