@@ -21,6 +21,7 @@ from tokequiv.formats.description import Serving
 from tokequiv.ops.answers import Failure
 from tokequiv.ops.table import OPERATIONS
 
+pytestmark = pytest.mark.plumbing
 EXAMPLES = Path(__file__).parents[2] / "examples"
 PLAIN = {"add_special": False, "parse_special": True}
 PROGRAM = """

@@ -18,7 +18,10 @@ from tokequiv.adapters.sources import resolve
 from tokequiv.errors import TokequivError
 from tokequiv.ops.encode import Encode
 
-pytestmark = pytest.mark.skipif(os.name != "posix", reason="these tests send POSIX signals")
+pytestmark = [
+    pytest.mark.plumbing,
+    pytest.mark.skipif(os.name != "posix", reason="these tests send POSIX signals"),
+]
 NO_CORE = "import resource; resource.setrlimit(resource.RLIMIT_CORE, (0, 0))"
 
 

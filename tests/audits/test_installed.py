@@ -10,7 +10,7 @@ import pytest
 import real
 from auditing import ROOT, run
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.plumbing, pytest.mark.slow]
 PIP = (sys.executable, "-m", "pip", "--quiet")
 NO_DOWNLOAD = ("--no-deps", "--no-build-isolation", "--no-index")
 SHIPPED = {"harness/tokequiv/": "tokequiv/", "cases/": "tokequiv/cases/", "corpora/": "tokequiv/corpora/"}

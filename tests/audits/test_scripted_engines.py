@@ -20,6 +20,7 @@ from tokequiv.explain.deaths import MOST_DEATHS
 from tokequiv.ops.answers import Failure
 from tokequiv.ops.encode import Encode
 
+pytestmark = pytest.mark.plumbing
 CASES = (
     "same_model or hazards or one_input or code_and_chat or decoding_real_text or round_trips or streaming"
 )

@@ -34,6 +34,7 @@ from tokequiv.report.survey_model import Survey
 from tokequiv.survey.fingerprint import fingerprint
 from tokequiv.survey.job import Job
 
+pytestmark = pytest.mark.plumbing
 HOSTILE = "<script>alert(1)</script>|`\x1b[31m\n::error::../../x"
 GATEWAY = """
 from execnet.gateway_base import get_execmodel

@@ -12,6 +12,7 @@ import yaml
 import real
 from auditing import ROOT
 
+pytestmark = pytest.mark.plumbing
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 STEPS = {step["id"]: step for step in ACTION["runs"]["steps"] if "run" in step}
 

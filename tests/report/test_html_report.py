@@ -13,6 +13,7 @@ from sample_reports import finding, hostile_report, t5_report
 from tokequiv.report.alignment import align
 from tokequiv.report.html import render_html
 
+pytestmark = pytest.mark.plumbing
 FLAGS = [
     *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update", "--allow-file-access-from-files"),
