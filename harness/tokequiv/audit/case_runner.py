@@ -87,7 +87,10 @@ class CaseRunner:
         met = [cause for cause in comparison.causes_met(name) if cause.rule != "lossy"]
         lines = {cause: plain(f"{cause.sentence} [{finding_id(side, cause)}]") for cause in met}
         failing = [cause for cause in met if cause.status == "new" or (cause.rule and options.strict)]
-        to_accept = options.update_accepted and all(not c.rule and can_be_accepted(c) for c in failing)
+        chosen = not options.finding or all(finding_id(side, each) in options.finding for each in failing)
+        to_accept = (
+            options.update_accepted and chosen and all(not c.rule and can_be_accepted(c) for c in failing)
+        )
         if ledger.fails(name, strict=options.strict) and not to_accept:
             pytest.fail("\n".join(lines[cause] for cause in failing), pytrace=False)
         if ledger.status(name) == "differ":

@@ -18,6 +18,7 @@ from tokequiv.compare.ledger import ASIDE, Heading, Ledger, Line
 from tokequiv.compare.outcome import Outcome
 from tokequiv.compare.pair import Pair
 from tokequiv.errors import TokequivError
+from tokequiv.excuse.accepted import trigger_of
 from tokequiv.excuse.cause import UNEXPLAINED, Cause
 from tokequiv.excuse.excuses import Excuses
 from tokequiv.excuse.known_causes import Account, KnownCauses, without_triggers
@@ -58,6 +59,8 @@ class Comparison:
         patched: PatchedReference,
         entries: Sequence[Entry],
         patience: int,
+        *,
+        accepting: bool = False,
     ) -> None:
         self.pair = pair
         self.ledger = Ledger()
@@ -68,8 +71,11 @@ class Comparison:
         """The excuses, and the new causes that have been found so far."""
         pair.candidate.kills = self.known.kills
         self.evidence: dict[Cause, Evidence] = {}
-        self.unexcused: list[tuple[Batch, Account]] | None = None
-        """Set to a list, it keeps each input that was booked as differing."""
+        self.accepting = accepting
+        self.unexcused: list[tuple[Batch, Account]] = []
+        """For an update, each input that was booked as differing."""
+        self.changed_probes: dict[Cause, Outcome] = {}
+        """A finding shows such a probe as it is, since a smaller input was never pinned."""
         self.stopped: str | None = None
         """Why nothing more is asked of the candidate."""
         self.errors: list[str] = []
@@ -80,7 +86,7 @@ class Comparison:
     @cached_property
     def explainer(self) -> Explainer:
         kind = RecordedExplainer if self.pair.recorded else Explainer
-        return kind(self.known, self.excuses.catalogue, self._patience)
+        return kind(self.known, self.excuses.catalogue, self._patience, accepting=self.accepting)
 
     @contextmanager
     def guarded(self, check: str, *, goes_on: bool = False) -> Iterator[None]:
@@ -95,12 +101,11 @@ class Comparison:
     @contextmanager
     def explaining(self) -> Iterator[None]:
         """Nothing that is asked in here is booked, and an exception only makes a note."""
-        self.judges.candidate.keeps_asides = False
         try:
-            yield
+            with self.judges.unbooked():
+                yield
         except Exception as error:
             self.notes.append(f"Not every difference could be explained ({type(error).__name__}: {error}).")
-        self.judges.candidate.keeps_asides = True
 
     def submit(self, batch: Batch, expected: Future[list[Any]]) -> Callable[[], None]:
         """Sends an operation that has no judge. The function returned waits for both sides and books it."""
@@ -125,8 +130,15 @@ class Comparison:
 
     def replay_entries(self, check: str, *op_names: str) -> None:
         """Lets the accepted entries of these operations take effect."""
-        for changed in self.excuses.replay(*op_names):
-            self._take_aside(check, [changed])
+        for replay in self.excuses.replay(*op_names):
+            assert replay.unexcused
+            if replay.cause or self.accepting:  # an update needs to know what the candidate does now
+                self._take_aside(check, [replay.unexcused])
+                self._take_aside(check, [replay.witness] * (replay.witness is not replay.unexcused))
+            else:
+                cause = self.known.add(replay.broken_contract(), trigger_of(replay.entry))
+                self.changed_probes[cause] = replay.unexcused
+                self.book_one(check, Heading.DIFFERS, cause, replay.unexcused)
 
     def book_asides(self, check: str) -> None:
         """Books the answers that the candidate gave to a judge or an excuse, so that no wrong one is lost."""
@@ -135,7 +147,7 @@ class Comparison:
                 self._take_aside(check, outcomes)
 
     def book_one(self, check: str, heading: Heading, cause: Cause, outcome: Outcome) -> None:
-        """Books a difference whose cause the two descriptions give."""
+        """Books a difference whose cause is known without explaining it."""
         self.ledger.expect(check, 1)
         self.ledger.book(Line(check, outcome.op.name, heading))
         self.count(cause, check, outcome)
@@ -149,8 +161,9 @@ class Comparison:
         return [cause for cause, evidence in self.evidence.items() if evidence.counts[check]]
 
     def _take_aside(self, check: str, outcomes: Sequence[Outcome]) -> None:
-        self.ledger.expect(check, len(outcomes))
-        self._take(Batch(check, outcomes[0].op, [each.input for each in outcomes], aside=True), outcomes)
+        if outcomes:
+            self.ledger.expect(check, len(outcomes))
+            self._take(Batch(check, outcomes[0].op, [each.input for each in outcomes], aside=True), outcomes)
 
     def _ask_and_take(self, batch: Batch) -> list[Outcome]:
         if self.stopped:
@@ -205,7 +218,7 @@ class Comparison:
     def _note(self, batch: Batch, account: Account, heading: Heading) -> None:
         for cause in account.causes:
             self.count(cause, batch.check, account.origin, batch.languages_of(account.origin.input))
-        if heading is Heading.DIFFERS and self.unexcused is not None:
+        if heading is Heading.DIFFERS and self.accepting:
             self.unexcused.append((batch, account))
 
     def _count_deaths(self, outcomes: Sequence[Outcome]) -> None:

@@ -2,24 +2,26 @@
 
 import platform
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from importlib.metadata import version
+from pathlib import Path
 
 from tokequiv import __version__
 from tokequiv.audit.comparison import Comparison
 from tokequiv.audit.evidence import Evidence
 from tokequiv.audit.session import LOADING, REPLAY, Audit, left_out_of
-from tokequiv.audit.updating import update_accepted
-from tokequiv.audit.write_up import write_up
+from tokequiv.audit.updating import Summaries, Written, stale_entries, update_accepted
+from tokequiv.audit.write_up import finding_ids, write_up
 from tokequiv.compare.identity import DIFFERENT_MODELS
 from tokequiv.compare.ledger import Heading, Verdict
 from tokequiv.compare.outcome import Outcome
 from tokequiv.compare.side import Side
-from tokequiv.compare.structure import digest
+from tokequiv.compare.structure import some
 from tokequiv.errors import TokequivError
 from tokequiv.excuse.cause import UNEXPLAINED, Cause
 from tokequiv.explain import blame, gguf_fixes, summary
+from tokequiv.formats.accept_writing import Change, change_entries
 from tokequiv.formats.files import sha256_of
 from tokequiv.ops.encode import Encode
 from tokequiv.report.finding import Finding
@@ -41,23 +43,21 @@ def conclude(audit: Audit, *, interrupted: bool = False) -> Report:
     if interrupted:
         audit.errors.append("Interrupted: not every check was run.")
     summaries = {each: _summaries(each, at_once=interrupted) for each in audit.comparisons.values()}
-    written: set[Cause] = set()
-    if audit.options.accept and audit.options.update_accepted and summaries and not interrupted:
-        try:
-            written = update_accepted(audit.options.accept, summaries)
-        except TokequivError as error:
-            audit.errors.append(str(error))
+    written = {} if interrupted else _change_accept_file(audit, summaries)
     findings = []
-    for comparison, found in summaries.items():
+    for comparison, ids in finding_ids(summaries, written).items():
         for cause, evidence in comparison.evidence.items():
-            told = found.get(cause)
+            told = summaries[comparison].get(cause)
             finding = write_up(
                 comparison.pair, cause, told or summary.Summary(evidence.example), evidence, audit.ordinary
             )
             if told and not (interrupted or comparison.errors or cause.rule or cause is UNEXPLAINED):
                 finding = _with_blame(audit, comparison, cause, told.witness, finding)
-            findings.append(replace(finding, status="accepted") if cause in written else finding)
-    report = _report(audit, _with_distinct_ids(findings))
+            if cause in written:
+                finding = replace(finding, status="accepted", reason=written[cause].reason or None)
+            findings.append(replace(finding, id=ids[cause]))
+    findings.sort(key=lambda each: (_STATUS_ORDER.index(each.status), -each.share_affected, -each.count))
+    report = _report(audit, findings)
     try:
         if audit.options.report_dir:
             prepare_report_dir(audit.options.report_dir)  # so that a refusal reads as it did at the start
@@ -70,9 +70,37 @@ def conclude(audit: Audit, *, interrupted: bool = False) -> Report:
     return report
 
 
+def _change_accept_file(audit: Audit, summaries: Summaries) -> Written:
+    options, written = audit.options, Written()
+    if not options.accept or not summaries:
+        return written
+    try:
+        if options.update_accepted:
+            written = update_accepted(options, audit.entries, summaries)
+        # A candidate that did not run to its end may be the one that needs the entry.
+        if options.remove_stale and not (
+            audit.errors or audit.unloaded or any(each.errors for each in summaries)
+        ):
+            _remove_stale(audit, options.accept)
+    except TokequivError as error:
+        audit.errors.append(str(error))
+    return written
+
+
+def _remove_stale(audit: Audit, path: Path) -> None:
+    comparisons = list(audit.comparisons.values())
+    if stale := stale_entries(audit.entries, comparisons):
+        change_entries(path, [Change(each, None) for each in stale])
+        audit.entries = [each for each in audit.entries if each not in stale]
+        comparisons[0].notes.append(
+            f"Removed from {path.name}, as stale: {', '.join(each.id for each in stale)}."
+        )
+
+
 def _summaries(comparison: Comparison, *, at_once: bool) -> dict[Cause, summary.Summary]:
     """A summary of each cause that can be given one. `at_once` asks the engines nothing more."""
-    evidence, found = comparison.evidence, {}
+    evidence = comparison.evidence
+    found = {cause: summary.Summary(probe) for cause, probe in comparison.changed_probes.items()}
     for cause, witness in comparison.excuses.witnesses.items():
         evidence.setdefault(cause, Evidence(witness))
     with comparison.explaining():
@@ -80,20 +108,19 @@ def _summaries(comparison: Comparison, *, at_once: bool) -> dict[Cause, summary.
         for cause, witness in comparison.excuses.witnesses.items():
             explainer.witnesses[cause].add(witness, minimal=True)
         if at_once or comparison.errors:
-            return {
-                c: summary.Summary(seen.simplest[0])
-                for c, seen in explainer.witnesses.items()
-                if seen.simplest
-            }
-        if comparison.unexcused is not None:
+            seen = explainer.witnesses.items()
+            return {c: summary.Summary(each.simplest[0]) for c, each in seen if each.simplest} | found
+        if comparison.accepting:
             explainer.generalizer.complete()
         for cause, merged in summary.merge_segmentations(explainer).items():
             if part := evidence.pop(cause, None):
                 evidence.setdefault(merged, Evidence(part.example)).absorb(part)
-                for _, account in comparison.unexcused or ():
+                for _, account in comparison.unexcused:
                     account.causes = [merged if each is cause else each for each in account.causes]
-        for cause in (each for each in evidence if each.key not in _AS_THEY_ARE):
-            if cause is not UNEXPLAINED or comparison.unexcused is None:  # an update counts those anew
+        for cause in [each for each in evidence if each.key not in _AS_THEY_ARE and each not in found]:
+            if cause in comparison.excuses.overreaching.values():
+                found[cause] = summary.summarize_overreach(comparison.excuses, cause, evidence[cause].example)
+            elif cause is not UNEXPLAINED or not comparison.accepting:  # an update counts those anew
                 found[cause] = summary.summarize(explainer, cause, evidence[cause].example)
     return found
 
@@ -114,21 +141,6 @@ def _with_blame(
     return finding
 
 
-def _with_distinct_ids(findings: list[Finding]) -> list[Finding]:
-    """Two candidates on one engine, or a cause that outgrew its accepted entry, would share an id."""
-    taken: set[str] = set()
-    distinct = []
-    for finding in findings:
-        name = finding.id
-        while name in taken:
-            name = digest([name, finding.candidate])
-        taken.add(name)
-        distinct.append(replace(finding, id=name))
-    return sorted(
-        distinct, key=lambda each: (_STATUS_ORDER.index(each.status), -each.share_affected, -each.count)
-    )
-
-
 def _report(audit: Audit, findings: list[Finding]) -> Report:
     options, comparisons = audit.options, audit.comparisons.values()
     verdicts = {
@@ -141,7 +153,7 @@ def _report(audit: Audit, findings: list[Finding]) -> Report:
         if verdict == "incomplete" and not (audit.errors or each.errors)
         for gap in each.ledger.gaps(options.require)
     ]
-    stale = [entry for entry in audit.entries if _is_stale(entry.id, comparisons)]
+    stale = stale_entries(audit.entries, list(comparisons))
     verdict: Verdict = (
         "incomplete" if errors or "incomplete" in verdicts.values() or not verdicts else "agree"
     )
@@ -173,11 +185,6 @@ def _report(audit: Audit, findings: list[Finding]) -> Report:
             },
         )
     )
-
-
-def _is_stale(entry_id: str, comparisons: Iterable[Comparison]) -> bool:
-    replays = [each.excuses.still_differing.get(entry_id) for each in comparisons]
-    return False in replays and True not in replays
 
 
 def _coverage(audit: Audit, comparison: Comparison) -> dict[str, Share]:
@@ -220,6 +227,7 @@ def sources_of(audit: Audit, coverage: Mapping[Comparison, Mapping[str, Share]])
 def _source(audit: Audit, side: Side, coverage: Mapping[Comparison, Mapping[str, Share]]) -> SourceReport:
     source, comparison = side.source, audit.comparisons.get(side.id)
     notes = [*source.notes, *(side.description.notes if side.description else ()), *side.runner.notes]
+    notes += _entry_notes(comparison) if comparison else []
     identical = False
     if comparison and side.description and audit.reference.description:
         notes += _structure_notes(audit, comparison)
@@ -246,6 +254,15 @@ def _source(audit: Audit, side: Side, coverage: Mapping[Comparison, Mapping[str,
         ),
         coverage=coverage.get(comparison, {}) if comparison else {},
     )
+
+
+def _entry_notes(comparison: Comparison) -> Iterator[str]:
+    excuses = comparison.excuses
+    if foreign := [each.id for each in excuses.foreign]:
+        yield f"These entries were written against another tokenizer, and excuse nothing: {some(foreign)}."
+    unpinned = [each.entry.id for each in excuses.replays if each.cause and not each.entry.probes]
+    if unpinned and not (comparison.accepting or comparison.pair.recorded):
+        yield f"These entries pin no probes yet, which --update-accepted adds: {some(unpinned)}."
 
 
 def _structure_notes(audit: Audit, comparison: Comparison) -> list[str]:

@@ -25,6 +25,9 @@ class AuditOptions:
     llama_lib: Path | None = None
     js_package: Path | None = None
     offline: bool = False
+    finding: Sequence[str] = ()
+    reason: str = ""
+    remove_stale: bool = False
 
 
 def _seed(text: str) -> int:
@@ -73,6 +76,12 @@ OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     ),
     "accept": ("the TOML file of accepted differences", {"type": user_path, "metavar": "FILE"}),
     "update-accepted": ("write this run's new findings to the accept file", _FLAG),
+    "finding": (
+        "with --update-accepted, accept only these findings and leave the others red",
+        {"type": lambda text: _names(text.lower()) or [text], "action": "extend", "metavar": "ID,ID"},
+    ),
+    "reason": ("with --update-accepted, why the findings are accepted", {"metavar": "TEXT"}),
+    "remove-stale": ("remove the accept file's entries that no longer excuse anything", _FLAG),
     "strict": ("also fail on tolerated differences and stale accepted ones", _FLAG),
     "require": (
         "exit with 2 unless every candidate was compared on these operations; encode is always required",

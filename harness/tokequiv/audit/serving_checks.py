@@ -5,20 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from tokequiv.audit.checker import Checker
 from tokequiv.compare.judges.chat_answers import refuse_hostile
 from tokequiv.inputs.conversations import basic_conversations
-from tokequiv.inputs.conversations import conversations as any_conversation
-from tokequiv.inputs.sampling import sample
 from tokequiv.ops.chat import Chat
 from tokequiv.ops.conversation_features import Conversation
 from tokequiv.ops.stream import PromptAndIds, Stream
 
-_CHATS_TO_ACCEPT = 200
-"""This many further conversations have every feature, so that an entry holds for any seed."""
-
 
 def chats_alike(check: Checker, conversations: Sequence[Conversation]) -> None:
     """Compares them under the usual template, and the basic conversations under each named one."""
-    if check.options.update_accepted:
-        conversations = [*conversations, *sample(any_conversation(), _CHATS_TO_ACCEPT, seed=-1)]
     screened: list[Mapping[str, str]] = []
     for checker, comparison in check.each():
         with comparison.guarded(check.name, goes_on=True):

@@ -81,8 +81,11 @@ class Audit:
         options = self.options
         if options.report_dir:
             prepare_report_dir(options.report_dir)
-        if options.update_accepted and not options.accept:
-            raise TokequivError("--update-accepted needs a file to write. Add --accept FILE.")
+        if (options.update_accepted or options.remove_stale) and not options.accept:
+            flag = "--update-accepted" if options.update_accepted else "--remove-stale"
+            raise TokequivError(f"{flag} needs a file to write. Add --accept FILE.")
+        if (options.finding or options.reason) and not options.update_accepted:
+            raise TokequivError("--finding and --reason say what to accept, and why. Add --update-accepted.")
         if options.accept and options.accept.exists():
             self.entries = _checked_entries(options.accept)
         elif options.accept and not options.update_accepted:
@@ -111,7 +114,10 @@ class Audit:
         self.reference = self.sides[0]
         pairs = pair_up(self.reference, loaded)
         described = (side.description for side in (self.reference, *loaded) if side.description)
-        self.plan = Plan(next(described, None), self.options.profile, self.options.seed)
+        options = self.options
+        self.plan = Plan(
+            next(described, None), options.profile, options.seed, accepting=options.update_accepted
+        )
         if not pairs and not self.errors:
             raise TokequivError(
                 f"{self.reference.source.spec}: there is nothing to compare it with"
@@ -130,8 +136,7 @@ class Audit:
             patched = PatchedReference(pair.reference, pair.described[0])
         updating = self.options.update_accepted
         patience = _PATIENCE_TO_ACCEPT if updating else _PATIENCE[self.options.profile]
-        comparison = Comparison(pair, answers, patched, self.entries, patience)
-        comparison.unexcused = [] if updating else None
+        comparison = Comparison(pair, answers, patched, self.entries, patience, accepting=updating)
         self._cleanup.callback(patched.close)
         self._cleanup.callback(comparison.judges.close)
         return comparison

@@ -2,8 +2,9 @@
 
 import json
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
+from tokequiv.audit.comparison import Comparison
 from tokequiv.audit.evidence import Evidence
 from tokequiv.compare.judges.answers import RESTORE_CONFIG
 from tokequiv.compare.judges.table import JUDGES
@@ -13,6 +14,7 @@ from tokequiv.compare.side import Side
 from tokequiv.compare.structure import digest
 from tokequiv.excuse.cause import Cause
 from tokequiv.explain.summary import Summary
+from tokequiv.formats.accept_file import Entry
 from tokequiv.formats.description import Description
 from tokequiv.formats.surface import surfaces
 from tokequiv.ops.answers import Failure, NoAnswer
@@ -29,6 +31,23 @@ _FLAGS = {
 
 def finding_id(side: Side, cause: Cause) -> str:
     return cause.entry_id or digest([side.name, cause.key])
+
+
+def finding_ids(
+    comparisons: Iterable[Comparison], written: Mapping[Cause, Entry] | None = None
+) -> dict[Comparison, dict[Cause, str]]:
+    """Two candidates on one engine, or a cause that outgrew its accepted entry, would share an id."""
+    taken: set[str] = set()
+    ids: dict[Comparison, dict[Cause, str]] = {each: {} for each in comparisons}
+    for comparison, own in ids.items():
+        side = comparison.pair.candidate
+        for cause in sorted(comparison.evidence, key=lambda each: not each.entry_id):
+            name = written[cause].id if written and cause in written else finding_id(side, cause)
+            while name in taken:
+                name = digest([name, side.id])
+            taken.add(name)
+            own[cause] = name
+    return ids
 
 
 def replay_arguments(pair: Pair, outcome: Outcome) -> tuple[str, ...]:

@@ -58,8 +58,13 @@ class Side:
 
     @property
     def name(self) -> str:
-        """What finding ids and accept files call it: nothing that a path or a command line changes."""
+        """What its finding ids are made from: nothing that a path or a command line changes."""
         return (entry_of(self.source.engine).self_named and self.runner.name) or self.source.engine
+
+    @property
+    def port(self) -> str:
+        """What accept files call it. Version 1 has `name` there, which is "py" for every Python port."""
+        return (self.runner.name or self.source.location) if self.source.engine == "py" else self.name
 
     @property
     def is_gguf(self) -> bool:
@@ -109,6 +114,11 @@ class Side:
 
     def ask(self, op: Op, inputs: Sequence[Any], **manner: Any) -> list[Any]:
         return self.submit(op, inputs, **manner).result()
+
+    def ask_unguarded(self, op: Op, inputs: Sequence[Any], **manner: Any) -> list[Any]:
+        """As `ask`, but nothing is withheld."""
+        answers: list[Any] = self.runner.submit(self._answer, op, inputs, manner).result()
+        return answers
 
     def _answer(self, op: Op, inputs: Sequence[Any], manner: dict[str, Any]) -> list[Any]:
         """Where the engine lacks an option, the inputs on which it is moot are asked with it flipped."""

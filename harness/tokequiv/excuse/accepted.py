@@ -3,10 +3,12 @@
 import json
 from typing import Any
 
+from tokequiv.compare.judges.load import load_feature
 from tokequiv.compare.outcome import Outcome
 from tokequiv.compare.structure import digest
 from tokequiv.excuse.cause import Cause
 from tokequiv.excuse.trigger import Trigger
+from tokequiv.formats.accept_features import feature_phrase
 from tokequiv.formats.accept_file import Entry, numbers_in
 from tokequiv.ops.load import Load
 from tokequiv.ops.operation import Op
@@ -16,6 +18,25 @@ from tokequiv.patches.patch import Patch
 
 def answer_digest(outcome: Outcome) -> str:
     return outcome.kind if outcome.failure else digest(outcome.actual)
+
+
+def is_as_stored(entry: Entry, witness: Outcome) -> bool:
+    """Whether the witness has the answer that the entry holds, as far as it holds one."""
+    return entry.actual == answer_digest(witness) if entry.actual else entry.kind == witness.kind
+
+
+def entry_digest(entry: Entry) -> str:
+    """Of all in an entry that decides which probes it has, however the file spells it."""
+    (op, item), trigger = witness_of(entry), trigger_of(entry)
+    members: list[Any] = [
+        trigger.code_points,
+        trigger.strings,
+        trigger.patterns,
+        trigger.ids,
+        trigger.id_runs,
+    ]
+    features = sorted(map(digest, entry.trigger.get("features", ())))
+    return digest([op.witness(item), op.options, *map(sorted, members), features])
 
 
 def witness_of(entry: Entry) -> tuple[Op, Any]:
@@ -28,9 +49,9 @@ def witness_of(entry: Entry) -> tuple[Op, Any]:
 
 
 def cause_of(entry: Entry, patch: Patch | None) -> Cause:
-    confirmed = patch or entry.key.startswith(f"{Load.name}:")
+    confirmed = patch or isinstance(witness_of(entry)[0], Load)
     return Cause(
-        entry.key,
+        patch.key if patch else entry.id,
         entry.stage,
         entry.cause,
         "accepted",
@@ -47,6 +68,7 @@ def trigger_of(entry: Entry) -> Trigger:
     stored, (op, item) = entry.trigger, witness_of(entry)
     needs = {name: frozenset(options) for name, options in stored.get("needs", {}).items()}
     by_symptom = stored.get("features") or stored.get("inputs") or isinstance(op, Load)
+    features = map(feature_phrase, stored.get("features", ()))
     return Trigger(
         code_points=frozenset(map(chr, numbers_in(stored.get("code_points", ())))),
         strings=frozenset(stored.get("strings", ())),
@@ -54,7 +76,7 @@ def trigger_of(entry: Entry) -> Trigger:
         ids=frozenset(numbers_in(stored.get("ids", ()))),
         id_runs=frozenset(map(tuple, stored.get("id_runs", ()))),
         inputs=frozenset(stored.get("inputs", ())),
-        features=frozenset([entry.key] if isinstance(op, Load) else stored.get("features", ())),
+        features=frozenset([load_feature(item[0], entry.kind)] if isinstance(op, Load) else features),
         empty=not item and not by_symptom and "experiment" not in stored,
         needs=needs or {op.name: frozenset() if by_symptom else op.unusual},
     )

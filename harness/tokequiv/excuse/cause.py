@@ -7,6 +7,8 @@ from tokequiv.compare.outcome import Confidence, Symptom
 from tokequiv.patches.patch import Patch
 
 Status = Literal["new", "accepted", "tolerated"]
+BEYOND, CHANGED = "beyond", "changed"
+"""The keys of two causes that an entry gives rise to begin with these."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +42,14 @@ class Cause:
     @property
     def deadly(self) -> bool:
         return self.kind in ("crash", "hang")
+
+    def beyond_its_words(self) -> "Cause":
+        """For an accepted cause, the new one of a difference that its entry does not excuse."""
+        sentence = (
+            f"The difference reaches beyond the words that hold the trigger of the entry {self.entry_id}, "
+            "so that entry does not excuse it."
+        )
+        return Cause(f"{BEYOND}:{self.entry_id}", self.stage, sentence)
 
     def may_end_in(self, kind: str) -> bool:
         """A cause accounts for nothing worse than what was seen of it. An engine may refuse an extra id."""

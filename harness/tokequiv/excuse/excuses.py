@@ -1,26 +1,37 @@
 """All that may excuse one candidate's differences. Nothing here depends on how a difference is explained."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain, groupby
+from typing import Any
 
 from tokequiv.compare.judges.table import Judges
 from tokequiv.compare.ledger import Heading
 from tokequiv.compare.outcome import Outcome
 from tokequiv.excuse import accepted
 from tokequiv.excuse.cause import Cause
+from tokequiv.excuse.deadly import Deadly
 from tokequiv.excuse.format_rules import extra_ids, prints_as_claimed, special_surface
 from tokequiv.excuse.known_causes import Account, KnownCauses
+from tokequiv.excuse.probes import Probe, Probes
+from tokequiv.excuse.replay import Replay
 from tokequiv.excuse.rules import TOLERATED, Rules
+from tokequiv.excuse.trigger import Span
 from tokequiv.excuse.unicode_version import dated_splits
+from tokequiv.excuse.words import Words
 from tokequiv.formats.accept_file import Entry
+from tokequiv.ops.answers import WITHHELD, is_fatal
 from tokequiv.ops.decode import Decode
 from tokequiv.ops.encode import Encode
+from tokequiv.ops.operation import Op
 from tokequiv.ops.stop import Stop
 from tokequiv.patches.catalogue import Catalogue
 from tokequiv.patches.patched_reference import PatchedReference
 from tokequiv.patches.split_suspects import is_recent
 
 _SPECIAL_SURFACE = TOLERATED["special-surface"]
+_SHOWN = 200
+"""This many probes of a changed group are compared with the reference, to find one to show."""
 
 
 class Excuses:
@@ -30,40 +41,74 @@ class Excuses:
         self.known = KnownCauses(judges, patched, rules)
         self.known.add(TOLERATED["extra-ids"], extra_ids(judges.pair))
         self.catalogue = Catalogue(judges)
-        self.witnesses: dict[Cause, Outcome] = {}
-        """The stored witness of each entry that holds."""
-        self.still_differing: dict[str, bool] = {}
-        """By id, whether each entry that could be replayed still differs."""
-        self._waiting = [entry for entry in entries if entry.candidate == judges.pair.candidate.name]
+        self.probes = Probes(judges)
+        self.replays: list[Replay] = []
+        self.foreign: list[Entry] = []
+        """The candidate's entries that were written against another tokenizer."""
+        self.overreaching: dict[Cause, Cause] = {}
+        """For an accepted cause, the new one that takes its differences which leave their words."""
+        self._words = Words(judges)
+        side = judges.pair.candidate
+        self._waiting = [entry for entry in entries if entry.candidate in (side.port, side.name)]
         self._version_read = False
 
-    def replay(self, *op_names: str) -> list[Outcome]:
-        """Adopts the entries of these operations that still hold.
+    @property
+    def witnesses(self) -> dict[Cause, Outcome]:
+        """The stored witness of each entry that holds."""
+        return {each.cause: each.witness for each in reversed(self.replays) if each.cause}
 
-        It returns the witnesses that differ in another way than was accepted, for the caller to book.
-        """
+    def replay(self, *op_names: str) -> list[Replay]:
+        """Adopts the entries of these operations that still hold. Returns the replays that must be booked."""
         due = [entry for entry in self._waiting if accepted.witness_of(entry)[0].name in op_names]
         self._waiting = [entry for entry in self._waiting if entry not in due]
-        doubtful = [outcome for entry in due if (outcome := self._adopt(entry))]
-        return [each for each in doubtful if self.account_for([each])[0].heading is not Heading.ACCEPTED]
+        replays = list(filter(None, map(self._adopt, due)))
+        self.replays += replays
+        for each in (each for each in replays if each.witness.differs):
+            each.unexcused = next(filter(self._is_unexcused, self._doubtful(each)), None)
+        return [each for each in replays if each.unexcused]
 
-    def _adopt(self, entry: Entry) -> Outcome | None:
-        """Returns the witness if it differs, unless the entry pins that very answer."""
-        op, item = accepted.witness_of(entry)
-        (outcome,) = self.known.judges.look(op, [item])
-        # A role that is no longer stated no longer differs.
-        if not outcome.unanswered or isinstance(op, Stop):
-            self.still_differing[entry.id] = outcome.differs
-        if not outcome.differs:
+    def _adopt(self, entry: Entry) -> Replay | None:
+        known, (op, item) = self.known, accepted.witness_of(entry)
+        pins = {} if known.pair.recorded else entry.probes  # vectors cannot be asked for a probe
+        if pins and pins["model"] != self.probes.model:
+            self.foreign.append(entry)
             return None
-        patch = None
-        if key := entry.trigger.get("experiment"):
-            if not (patch := self.catalogue.named(key, outcome, self.known.residue)):
-                return outcome
-        elif entry.actual not in (None, accepted.answer_digest(outcome)):
-            return outcome
-        self.witnesses[self.known.add(accepted.cause_of(entry, patch), accepted.trigger_of(entry))] = outcome
-        return outcome if patch or entry.actual is None else None
+        witness = self._witness(op, item)
+        replay = Replay(entry, witness)
+        if not witness.differs:  # a role that is no longer stated no longer differs
+            return None if witness.unanswered and not isinstance(op, Stop) else replay
+        trigger, experiment = accepted.trigger_of(entry), entry.trigger.get("experiment")
+        replay.patch = self.catalogue.named(experiment, witness, known.residue) if experiment else None
+        if pins and pins["entry"] != accepted.entry_digest(entry):
+            replay.edited = True
+        elif not accepted.is_as_stored(entry, witness):
+            replay.changed = [Probe(op, item)]
+        elif pins:
+            with known.judges.unbooked():
+                replay.changed = self.probes.first_changed(witness, trigger, pins.get("answers", ()))
+        elif is_fatal(witness.failure) and not (witness.symptoms or known.pair.recorded):
+            trigger = Deadly(known.pair, witness).within(trigger)
+        if not (replay.changed or replay.edited or (experiment and not replay.patch)):
+            same = (each for each in self.witnesses if each.entry_id == entry.id and not replay.patch)
+            replay.cause = known.add(next(same, accepted.cause_of(entry, replay.patch)), trigger)
+        return replay
+
+    def _witness(self, op: Op, item: Any) -> Outcome:
+        """It is asked even where the trigger of an earlier entry would withhold it."""
+        (outcome,) = self.known.judges.look(op, [item])
+        if outcome.actual is WITHHELD:
+            return outcome._replace(actual=self.known.pair.candidate.ask_unguarded(op, [item])[0])
+        return outcome
+
+    def _doubtful(self, replay: Replay) -> Iterator[Outcome]:
+        if replay.cause and not replay.patch and (replay.entry.actual or replay.entry.probes):
+            return  # the entry pins this very answer
+        for op, probes in groupby(replay.changed[:_SHOWN], lambda probe: probe.op):
+            yield from self.known.judges.look(op, [probe.input for probe in probes])
+        yield replay.witness
+
+    def _is_unexcused(self, outcome: Outcome) -> bool:
+        return outcome.differs and self.account_for([outcome])[0].heading is Heading.DIFFERS
 
     def account_for(self, outcomes: Sequence[Outcome]) -> list[Account]:
         """An account for each difference, which is settled if the excuses predict the whole of it."""
@@ -78,7 +123,28 @@ class Excuses:
             if patch := dated_splits(known):
                 known.add(replace(TOLERATED["unicode-version"], patch=patch))
                 known.settle(unsettled)
-        return [each if self._proved(each) else Account(each.origin, each.origin) for each in accounts]
+        accounts = [each if self._proved(each) else Account(each.origin, each.origin) for each in accounts]
+        beyond = self._beyond_their_words(accounts)
+        return [
+            Account(each.origin, each.origin, [beyond[each]]) if each in beyond else each for each in accounts
+        ]
+
+    def _beyond_their_words(self, accounts: Sequence[Account]) -> dict[Account, Cause]:
+        """Taking an accepted trigger out shows that the rest agrees, but not how far the trigger reaches."""
+        held: dict[Account, tuple[Cause, list[Span]]] = {}
+        for each in accounts:
+            taken_out = each.rest is not each.origin and each.origin.symptoms is None
+            if each.heading is Heading.ACCEPTED and taken_out and not each.origin.failure:
+                acting = self.known.acting_on(each.origin.op)
+                spans = {c: list(acting[c].spans_in(each.origin.input)) for c in each.causes if c in acting}
+                if cause := next((c for c in spans if spans[c] and c.status == "accepted"), None):
+                    held[each] = cause, list(chain.from_iterable(spans.values()))
+        within = self._words.hold([(each.origin, spans) for each, (_, spans) in held.items()])
+        return {
+            each: self.overreaching.setdefault(cause, cause.beyond_its_words())
+            for (each, (cause, _)), ok in zip(held.items(), within, strict=True)
+            if not ok
+        }
 
     def _proved(self, account: Account) -> bool:
         """Taking special ids out shows that the rest agrees, but not that they were printed as claimed."""

@@ -1,17 +1,26 @@
 """What an input must hold for a cause to act, and the input without it."""
 
 import re
-from collections.abc import Iterable, Mapping
+import string
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
 import regex
 
+from tokequiv.formats.accept_file import PATTERN_MEMBER
 from tokequiv.ops.operation import Op
 
 _KEPT_OF_A_RUN = 4
 """A long run is cut to this many characters and not removed, so that the words around it stay apart."""
+_EXAMPLE_CHARACTERS = string.printable + "éЖ中٣²—。€😀\u0301\xa0"
+"""A pattern's examples are made of these and of what it names. Entries pin them, so they are fixed."""
+_EXAMPLES_SIZE = 20_000
+"""The examples of a long run hold about this many characters together."""
+_SHORT_ESCAPES = {"\t": r"\t", "\n": r"\n", "\r": r"\r", " ": " "}
+
+Span = tuple[int, int]
 
 
 def ranges(numbers: Iterable[int], spelling: str = "{}") -> tuple[str, ...]:
@@ -26,6 +35,14 @@ def ranges(numbers: Iterable[int], spelling: str = "{}") -> tuple[str, ...]:
 
 def code_point_ranges(chars: Iterable[str]) -> tuple[str, ...]:
     return ranges(map(ord, chars), "U+{:04X}")
+
+
+def character_class(chars: Iterable[str], names: Iterable[str] = ()) -> str:
+    """The pattern for one of these characters or of these named classes: "abcx" gives "[a-cx]"."""
+    spans = ([chr(int(end)) for end in span.split("..")] for span in ranges(map(ord, chars)))
+    listed = ["-".join(_SHORT_ESCAPES.get(end) or regex.escape(end) for end in ends) for ends in spans]
+    spelled = "".join([*listed, *names])
+    return spelled if len(spelled) == 1 else f"[{spelled}]"
 
 
 def long_run(members: str, length: int) -> str:
@@ -74,6 +91,35 @@ class Trigger:
     def taken_from(self, item: Any) -> Any:
         """A text or ids without the trigger."""
         return self._from_text(item) if isinstance(item, str) else self._from_ids(item)
+
+    def spans_in(self, item: Any) -> Iterator[Span]:
+        """Where a text or ids hold the trigger."""
+        single: frozenset[Any] = self.code_points if isinstance(item, str) else self.ids
+        if not single.isdisjoint(item):
+            yield from ((at, at + 1) for at, each in enumerate(item) if each in single)
+        if isinstance(item, str):
+            yield from (match.span() for pattern in self._compiled for match in pattern.finditer(item))
+            return
+        for run in (run for run in self.id_runs if run[0] in item):
+            yield from ((at, at + len(run)) for at in range(len(item)) if item[at : at + len(run)] == run)
+
+    def pattern_examples(self) -> list[str]:
+        """Texts that the patterns match: for each position, one with each character that may stand there."""
+        examples: list[str] = []
+        for pattern in sorted(self.patterns):
+            run = re.search(rf"({PATTERN_MEMBER})(?:\{{(\d)\}}\)\1)?\{{(\d+),\}}(?:\\Z)?$", pattern)
+            members = [run[1]] if run else re.findall(PATTERN_MEMBER, pattern)
+            members = [each for each in members if each not in (r"\A", r"\Z")]
+            length = int(run[2] or 0) + int(run[3]) if run else 1
+            options = [dict.fromkeys(regex.findall(each, _EXAMPLE_CHARACTERS + pattern)) for each in members]
+            if all(options):
+                first = [next(iter(chars)) for chars in options]
+                examples += [
+                    "".join([*first[:at], char, *first[at + 1 :]]) * length
+                    for at, chars in enumerate(options)
+                    for char in list(chars)[:: 1 + len(chars) * length // _EXAMPLES_SIZE]
+                ]
+        return list(dict.fromkeys(examples))
 
     def _from_text(self, text: str) -> str:
         if not self.code_points.isdisjoint(text):

@@ -2,29 +2,38 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
 from operator import or_
+from typing import Any
 
 from tokequiv.compare.identity import DIFFERENT_MODELS
+from tokequiv.compare.judges.table import JUDGES
 from tokequiv.compare.outcome import Outcome
 from tokequiv.compare.pair import Pair
-from tokequiv.excuse.accepted import answer_digest
-from tokequiv.excuse.cause import UNEXPLAINED, Cause
-from tokequiv.excuse.known_causes import without_triggers
+from tokequiv.excuse.accepted import answer_digest, entry_digest, trigger_of
+from tokequiv.excuse.cause import BEYOND, UNEXPLAINED, Cause
+from tokequiv.excuse.known_causes import Account, KnownCauses, without_triggers
+from tokequiv.excuse.probes import Probes
 from tokequiv.excuse.trigger import Trigger, code_point_ranges, ranges
 from tokequiv.explain.unstable import UNSTABLE
-from tokequiv.formats.accept_file import Entry
+from tokequiv.formats.accept_features import feature_data
+from tokequiv.formats.accept_file import PROBES_VERSION, Entry, experiment_name
 from tokequiv.inputs.corpora import shipped
+from tokequiv.ops.answers import Failure, NoAnswer, are_ids, parting
+from tokequiv.ops.operation import Op
 
 _BROAD = 1 / 3
 """A fault in a whole script takes under a tenth of the prose, and one in every vowel over a third."""
+_SHOWN = 24
+"""An entry shows this many pieces or characters of each answer, which fits on a line or two."""
 _SMALL_VOCABULARY = 3000
 """It stands in for the size of a vocabulary that is not known. No real one is smaller."""
 
 
 def can_be_accepted(cause: Cause) -> bool:
     """An entry for any of these would hide other faults."""
-    return not cause.key.startswith((DIFFERENT_MODELS, UNSTABLE, UNEXPLAINED.key))
+    return not cause.key.startswith((DIFFERENT_MODELS, UNSTABLE, BEYOND, UNEXPLAINED.key))
 
 
 def is_too_broad(cause: Cause, trigger: Trigger, pair: Pair) -> bool:
@@ -35,33 +44,86 @@ def is_too_broad(cause: Cause, trigger: Trigger, pair: Pair) -> bool:
     return kept < (1 - _BROAD) * sum(map(len, texts)) or len(trigger.ids) > _BROAD * size
 
 
-def entry_for(
-    cause: Cause, outcome: Outcome, triggers: Sequence[Trigger], entry_id: str, candidate: str
-) -> Entry:
-    """`triggers` has the cause's own, and those of the accepted causes whose entry this one replaces."""
-    trigger, witness = reduce(or_, triggers), outcome.witness
-    if "conversation" in witness:
-        witness["conversation"] = json.dumps(witness["conversation"])
+class EntryMaker:
+    def __init__(self, known: KnownCauses, probes: Probes) -> None:
+        self._known = known
+        self._probes = probes
+        self._ordinary: dict[Op, list[Account]] = {}
+
+    def entry(self, causes: Sequence[Cause], witness: Outcome, entry_id: str, reason: str) -> Entry:
+        """The first cause gives the entry its sentence, and all of them its trigger."""
+        cause, pair = causes[0], self._known.pair
+        trigger, spelled = reduce(or_, (self._known.triggers[each] for each in causes)), witness.witness
+        if "conversation" in spelled:
+            spelled["conversation"] = json.dumps(spelled["conversation"])
+        entry = Entry(
+            id=entry_id,
+            candidate=pair.candidate.port,
+            cause=cause.sentence,
+            reason=reason,
+            stage=cause.stage,
+            kind=witness.kind,
+            witness=spelled,
+            options=witness.op.options,
+            shows=_shown(pair, witness),
+            trigger=_stored(cause, trigger, witness),
+        )
+        if pair.recorded:  # it lists each input with its answer, and vectors cannot be asked for a probe
+            return replace(entry, actual=None if cause.patch else answer_digest(witness))
+        probes = {
+            "version": PROBES_VERSION,
+            "model": self._probes.model,
+            "entry": entry_digest(entry),
+            "answers": self._probes.answers(witness, trigger_of(entry)),
+        }
+        return replace(entry, ordinary_texts=self._share(causes, trigger, witness.op), probes=probes)
+
+    def _share(self, causes: Sequence[Cause], trigger: Trigger, op: Op) -> dict[str, int]:
+        """Of the shipped prose, the texts that differ for these causes, and those that hold the trigger."""
+        if op not in self._ordinary:
+            made = (op.of_text(each.text, self._probes.ids_of) for each in shipped("prose"))
+            outcomes = self._known.judges.look(op, [item for item in made if item is not None])
+            self._ordinary[op] = [Account(each, each) for each in outcomes]
+            self._known.settle(each for each in self._ordinary[op] if not each.origin.agrees)
+        accounts = self._ordinary[op]
+        share = {
+            "tried": len(accounts),
+            "differ": sum(not set(causes).isdisjoint(a.causes) for a in accounts),
+        }
+        if op.name not in JUDGES and not causes[0].patch:
+            share["hold_trigger"] = sum(any(trigger.spans_in(each.origin.input)) for each in accounts)
+        return share if accounts else {}
+
+
+def _stored(cause: Cause, trigger: Trigger, witness: Outcome) -> dict[str, Any]:
     stored = {
-        "experiment": cause.patch.key if cause.patch else None,
+        "experiment": experiment_name(cause.patch.key) if cause.patch else None,
         "code_points": list(code_point_ranges(trigger.code_points)),
         "strings": sorted(trigger.strings),
         "patterns": sorted(trigger.patterns),
         "ids": list(ranges(trigger.ids)),
         "id_runs": sorted(map(list, trigger.id_runs)),
         "inputs": sorted(trigger.inputs),
-        "features": [] if outcome.op.name == "load" else sorted(trigger.features),
-        "needs": {} if outcome.symptoms else {op: sorted(options) for op, options in trigger.needs.items()},
+        "features": [] if witness.op.name == "load" else list(map(feature_data, sorted(trigger.features))),
+        "needs": {} if witness.symptoms else {op: sorted(options) for op, options in trigger.needs.items()},
     }
-    return Entry(
-        id=entry_id,
-        candidate=candidate,
-        key=cause.key,
-        witness=witness,
-        cause=cause.sentence,
-        stage=cause.stage,
-        kind=cause.kind,
-        options=outcome.op.options,
-        actual=None if cause.patch else answer_digest(outcome),
-        trigger={name: value for name, value in stored.items() if value},
-    )
+    if stored["experiment"] and sum(map(bool, stored.values())) == 2:
+        del stored["needs"]  # nothing is taken out of an input, so no option matters
+    return {name: value for name, value in stored.items() if value}
+
+
+def _shown(pair: Pair, witness: Outcome) -> dict[str, Any]:
+    """Both answers as a reviewer can read them. Long ones are cut to where they part."""
+    answers = [each["ids"] if isinstance(each, dict) else each for each in witness[2:4]]
+    if not witness.failure and max(map(len, answers)) > _SHOWN:
+        answers = list(parting(*answers))
+    pieces = pair.description.pieces if pair.description else ()
+
+    def readable(answer: Any) -> Any:
+        if isinstance(answer, Failure | NoAnswer):
+            return answer.kind if isinstance(answer, Failure) else ""
+        if not are_ids(answer):
+            return answer[:_SHOWN]
+        return [(0 <= index < len(pieces) and pieces[index]) or f"id {index}" for index in answer[:_SHOWN]]
+
+    return dict(zip(("reference", "candidate"), map(readable, answers), strict=True))

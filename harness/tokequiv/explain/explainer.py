@@ -45,14 +45,16 @@ _STAND_INS = {"L": "a", "N": "0"}
 
 
 class Explainer:
-    def __init__(self, known: KnownCauses, catalogue: Catalogue, patience: int) -> None:
+    def __init__(
+        self, known: KnownCauses, catalogue: Catalogue, patience: int, *, accepting: bool = False
+    ) -> None:
         """After `patience` witnesses in a row that show nothing new, the rest is left unexplained."""
         self.known = known
         self.pair = known.pair
         self.witnesses: dict[Cause, Witnesses] = defaultdict(Witnesses)
         self.patch_search = PatchSearch(known, catalogue)
         self.reader = SymptomReader(known)
-        self.generalizer = Generalizer(known, self.reader, self.witnesses)
+        self.generalizer = Generalizer(known, self.reader, self.witnesses, accepting=accepting)
         self._patience = patience
         self._deaths: Counter[str] = Counter()
 

@@ -10,8 +10,9 @@ import regex
 
 from tokequiv.compare.outcome import LONG, Outcome, Symptom
 from tokequiv.excuse.cause import Cause
+from tokequiv.excuse.deadly import Deadly
 from tokequiv.excuse.known_causes import KnownCauses
-from tokequiv.excuse.trigger import Trigger, long_run
+from tokequiv.excuse.trigger import Trigger, character_class, long_run
 from tokequiv.explain.encode_symptoms import SymptomReader
 from tokequiv.explain.symptoms import LONG_WORD, SEGMENTATION, focus_of
 from tokequiv.explain.witnesses import Witnesses
@@ -72,8 +73,14 @@ def _widened(deadly: set[str], latest: str) -> set[str]:
 
 class Generalizer:
     def __init__(
-        self, known: KnownCauses, reader: SymptomReader, witnesses: Mapping[Cause, Witnesses]
+        self,
+        known: KnownCauses,
+        reader: SymptomReader,
+        witnesses: Mapping[Cause, Witnesses],
+        *,
+        accepting: bool,
     ) -> None:
+        self._accepting = accepting
         self._known = known
         self._reader = reader
         self._witnesses = witnesses
@@ -85,6 +92,8 @@ class Generalizer:
         item = witness.input
         if not item:
             return Trigger.whole(item)
+        if cause.deadly and self._accepting:  # a guess will do for a run that is red anyway
+            return Deadly(self._known.pair, witness).extent()
         if isinstance(witness.op, Decode):
             unusual = [at for at, index in enumerate(item) if index not in self._known.pair.plain_ids]
             return (
@@ -202,7 +211,17 @@ class Generalizer:
         for original in text:
             chars = {char for char in others if next(differing)} | {original}
             classes = [name for name, members in _CLASS_MEMBERS.items() if chars.issuperset(members)]
-            listed = "".join(regex.escape(char) for char in sorted(chars) if char in _ASCII)
-            positions.append(f"[{listed}{''.join(classes)}]" if len(chars) > 1 else listed)
+            listed = [char for char in chars if char in _ASCII]
+            positions.append(character_class(listed, classes))
         free = [bool(outcome) for outcome in differing]
-        return ("" if any(free[:3]) else r"\A") + "".join(positions) + ("" if any(free[3:]) else r"\Z")
+        start, end = "" if any(free[:3]) else r"\A", "" if any(free[3:]) else r"\Z"
+        longer = [text + text[-1] * count for count in (1, LONG)]
+        if (
+            start
+            and len(set(positions)) == 1
+            and all(self._known.unexplained(witness.op, longer, witness.kind))
+        ):
+            return (
+                f"{start}{positions[0]}{{{len(text)},}}{end}"  # or each length would get a pattern of its own
+            )
+        return start + "".join(positions) + end

@@ -10,6 +10,7 @@ from typing import Any
 from tokequiv.compare.outcome import Outcome
 from tokequiv.compare.shrink import shrink_all
 from tokequiv.excuse.cause import UNEXPLAINED, Cause
+from tokequiv.excuse.excuses import Excuses
 from tokequiv.excuse.known_causes import Account, KnownCauses, likeness
 from tokequiv.excuse.trigger import Trigger, code_point_ranges, ranges
 from tokequiv.explain.deaths import MOST_DEATHS
@@ -74,6 +75,18 @@ def summarize(explainer: Explainer, cause: Cause, example: Outcome) -> Summary:
     }
     affected = {name: found[:_MOST_RANGES] for name, found in spans.items() if found}
     return Summary(witness, tuple(further.values())[:_EXAMPLES], affected)
+
+
+def summarize_overreach(excuses: Excuses, cause: Cause, example: Outcome) -> Summary:
+    """For a difference that leaves the words which hold an accepted trigger."""
+
+    def test(trials: list[Any]) -> list[Outcome | None]:
+        differing = [each for each in excuses.known.pair.answered(example.op, trials) if each.differs]
+        accounts = excuses.account_for(differing) if differing else []
+        beyond = {each.origin.input: each.origin for each in accounts if cause in each.causes}
+        return [beyond.get(trial) for trial in trials]
+
+    return Summary(shrink_all([example], test, excuses.known.pair.plain_ids)[0])
 
 
 def _without_known_causes(known: KnownCauses, example: Outcome) -> Outcome:

@@ -64,9 +64,12 @@ class Table:
         return [Table(values, self._origin, f"[[{name}]] number {number}") for number, values in numbered]
 
 
-def checked_version(top: Table, known: int) -> None:
+def checked_version(top: Table, latest: int) -> int:
     """A file with nothing in it needs no version."""
     if top.values and "version" not in top.values:
-        raise top.error(f"the line `version = {known}` is missing at the top")
-    if (version := top.get("version", int, known)) != known:
-        raise top.error(f"this tokequiv reads version {known}, not {version}; a newer one needs an upgrade")
+        raise top.error(f"the line `version = {latest}` is missing at the top")
+    version: int = top.get("version", int, latest)
+    if not 1 <= version <= latest:
+        known = "version 1" if latest == 1 else f"versions 1 to {latest}"
+        raise top.error(f"this tokequiv reads {known}, not {version}; a newer one needs an upgrade")
+    return version

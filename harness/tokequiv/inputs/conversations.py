@@ -1,4 +1,7 @@
-"""Conversations for chat templates, in the shape that transformers documents."""
+"""Conversations for chat templates, in the shape that transformers documents.
+
+Accept files pin the answers to the basic and the one-text conversations, so further ones go beside them.
+"""
 
 from copy import deepcopy
 from itertools import permutations

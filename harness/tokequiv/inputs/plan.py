@@ -1,7 +1,7 @@
 """How much each profile tries, and how much of a tokenizer some answers cover."""
 
 from collections.abc import Container, Iterable, Sequence, Sized
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
 from typing import Literal, TypeVar
 
@@ -44,16 +44,20 @@ BUDGETS: dict[str, Budget] = {
     "default": Budget(25, 1, 1, 1, 40, 50_000, 200, 600, 4_096, (33_000,), 6),
     "full": Budget(500, 1, 4, 4, 1_000, 2_000_000, 5_000, None, 65_536, (33_000, 140_000), 12),
 }
+_TO_ACCEPT = replace(BUDGETS["default"], examples=200, uniform_sample=3_000)
+"""An entry must hold for other seeds and profiles, so an update tries more than ten of their runs draw."""
 
 
 class Plan:
     """What the generators share."""
 
-    def __init__(self, description: Description | None, profile: Profile, seed: int) -> None:
+    def __init__(
+        self, description: Description | None, profile: Profile, seed: int, *, accepting: bool = False
+    ) -> None:
         self.description = description
         self.profile = profile
         self.seed = seed
-        self.budget = BUDGETS[profile]
+        self.budget = _TO_ACCEPT if accepting and profile != "full" else BUDGETS[profile]
         self.built: set[str] = set()
         """The pieces for which a text was made in which the model has to build them from characters."""
 

@@ -10,7 +10,7 @@ from tokequiv.inputs.sampling import sample
 from tokequiv.ops.conversation_features import Conversation
 from tokequiv.ops.stream import PromptAndIds
 
-_SHORT_TEXTS = (
+SHORT_TEXTS = (
     *(
         "a b",
         "Hello world, it 's here . Do n't !",
@@ -30,6 +30,7 @@ _SHORT_TEXTS = (
         "👩‍👩‍👧 🇯🇵.",
     ),
 )
+"""Accept files pin the answers to these and to `pairs`, so further inputs go beside them."""
 _EXCERPT = 80
 _LONGEST_TOKENS = 3
 _SPECIALS = 3
@@ -45,7 +46,7 @@ def texts_to_cut(plan: Plan) -> list[str]:
     specials = (
         [token.content for token in plan.description.added if token.special] if plan.description else []
     )
-    return [*_SHORT_TEXTS, *(f"a {special} b{special}c" for special in specials[:_SPECIALS])]
+    return [*SHORT_TEXTS, *(f"a {special} b{special}c" for special in specials[:_SPECIALS])]
 
 
 def texts_to_stream(plan: Plan) -> list[str]:

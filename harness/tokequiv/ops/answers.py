@@ -65,9 +65,14 @@ def renumbered(ids: Sequence[int], table: Mapping[int, int]) -> list[int]:
     return [table.get(index, index) for index in ids]
 
 
+def shared_start(first: Sequence[Any], second: Sequence[Any]) -> int:
+    """The length of the start that two sequences have in common."""
+    shared = min(len(first), len(second))
+    return next((i for i in range(shared) if first[i] != second[i]), shared)
+
+
 def parting(expected: Any, actual: Any) -> tuple[Any, Any]:
     """What is left of two sequences without their common start and end: "abc", "axc" gives "b", "x"."""
-    shared = min(len(expected), len(actual))
-    start = next((i for i in range(shared) if expected[i] != actual[i]), shared)
+    shared, start = min(len(expected), len(actual)), shared_start(expected, actual)
     end = next((i for i in range(shared - start) if expected[-1 - i] != actual[-1 - i]), shared - start)
     return expected[start : len(expected) - end], actual[start : len(actual) - end]

@@ -1,12 +1,12 @@
 """A conversation to the ids that the model would see."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tokequiv.ops.conversation_features import Conversation, features_of, simpler_conversations
+from tokequiv.ops.conversation_features import Conversation, features_of, simpler_conversations, with_texts
 from tokequiv.ops.encode import GivesIds
-from tokequiv.ops.operation import Operation
+from tokequiv.ops.operation import IdsOf, Operation
 
 _DEFAULTS = {"messages": None, "tools": None, "add_generation_prompt": False, "template": None}
 
@@ -30,6 +30,12 @@ class Chat(GivesIds[Conversation]):
 
     def simpler(self, item: Conversation) -> Iterable[Conversation]:
         return simpler_conversations(item)
+
+    def placed(self, item: Conversation, parts: Sequence[str], ids_of: IdsOf) -> Conversation:
+        return with_texts(item, lambda text: text and text.join(parts))
+
+    def of_text(self, text: str, ids_of: IdsOf) -> Conversation:
+        return {**with_texts(self.plainest, lambda _: text), "add_generation_prompt": True}
 
 
 @dataclass(frozen=True)

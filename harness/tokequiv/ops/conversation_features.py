@@ -75,6 +75,13 @@ def _change_texts(slot: str, change: Change, conversation: Data) -> None:
             holder[key] = change(holder[key])
 
 
+def with_texts(conversation: Conversation, change: Change) -> Conversation:
+    changed = _copy(conversation)
+    for _, holder, key in _places(changed):
+        holder[key] = change(holder[key])
+    return changed
+
+
 def _plain_tools(conversation: Data) -> None:
     if tools := conversation["tools"]:
         del tools[1:]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tokequiv.ops.answers import Ids, checked_ids, renumbered
-from tokequiv.ops.operation import Operation
+from tokequiv.ops.operation import IdsOf, Operation
 from tokequiv.ops.shrinking import Shrinker, shrink_sequence
 
 
@@ -34,6 +34,12 @@ class Decode(Operation[Ids, str]):
 
     def shrinker(self, item: Ids, plain_ids: Sequence[int]) -> Shrinker:
         return shrink_sequence(item, [(index,) for index in plain_ids])
+
+    def placed(self, item: Ids, parts: Sequence[str], ids_of: IdsOf) -> Ids:
+        return ids_of(parts[0]) + tuple(index for part in parts[1:] for index in item + ids_of(part))
+
+    def of_text(self, text: str, ids_of: IdsOf) -> Ids:
+        return ids_of(text)
 
     def tokens_in(self, item: Ids) -> Ids:
         return item

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tokequiv.ops.answers import are_ids, renumbered
-from tokequiv.ops.operation import Input, Operation
+from tokequiv.ops.operation import IdsOf, Input, Operation
 from tokequiv.ops.shrinking import Shrinker, shrink_sequence
 
 _PLAIN_CHARACTERS = "a0 "
@@ -48,6 +48,12 @@ class Encode(GivesIds[str]):
 
     def shrinker(self, item: str, plain_ids: Sequence[int]) -> Shrinker:
         return shrink_sequence(item, list(_PLAIN_CHARACTERS))
+
+    def placed(self, item: str, parts: Sequence[str], ids_of: IdsOf) -> str:
+        return item.join(parts)
+
+    def of_text(self, text: str, ids_of: IdsOf) -> str:
+        return text
 
     def tokens_in(self, item: str) -> str:
         return item

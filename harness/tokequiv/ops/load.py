@@ -1,11 +1,12 @@
 """A text to its ids, after loading another spelling of the reference's file."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from tokequiv.formats.respellings import ORIGINAL, SPELLINGS
 from tokequiv.ops.encode import Encode, GivesIds
+from tokequiv.ops.operation import IdsOf
 
 SpellingAndText = tuple[str, str]
 
@@ -32,3 +33,6 @@ class Load(GivesIds[SpellingAndText]):
         cuts = [text[:at] + text[at + size :] for size in sizes for at in range(0, len(text), size)]
         trials = [Encode.plainest, *cuts] if text != Encode.plainest else []
         return [(spelling, each) for each in dict.fromkeys(trials)]
+
+    def placed(self, item: SpellingAndText, parts: Sequence[str], ids_of: IdsOf) -> SpellingAndText:
+        return item[0], item[1].join(parts)

@@ -1,6 +1,6 @@
 """The base class of the operations."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import chain, combinations
@@ -10,6 +10,8 @@ from tokequiv.ops.shrinking import Shrinker
 
 Input = TypeVar("Input")
 Answer = TypeVar("Answer")
+IdsOf = Callable[[str], tuple[int, ...]]
+"""It gives the reference's ids for a text."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,18 @@ class Operation(Generic[Input, Answer]):
     def simpler(self, item: Input) -> Iterable[Input]:
         """The inputs that are one step simpler, the boldest first."""
         return ()
+
+    def placed(self, item: Input, parts: Sequence[str], ids_of: IdsOf) -> Input:
+        """The input between each two parts of a text. Accept files pin the answers, so it must not change.
+
+        >>> Encode().placed("x", ["a", " b", ""], ids_of)
+        'ax bx'
+        """
+        return item
+
+    def of_text(self, text: str, ids_of: IdsOf) -> Input | None:
+        """The input that an ordinary text makes, if the operation has to do with texts."""
+        return None
 
     def tokens_in(self, item: Input) -> str | Sequence[int]:
         """The text or ids of the input in which a special token could stand."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tokequiv.ops.answers import are_ids, are_texts, renumbered
-from tokequiv.ops.operation import Operation
+from tokequiv.ops.operation import IdsOf, Operation
 
 Texts = tuple[str, str]
 Encoded = dict[str, Any]
@@ -44,6 +44,13 @@ class EncodePair(Operation[Texts, Encoded]):
             cuts = [cut for size in sizes for cut in (text[size:], text[:-size])]
             for new in dict.fromkeys([self.plainest[at], *cuts]):
                 yield (item[0], new) if at else (new, item[1])
+
+    def placed(self, item: Texts, parts: Sequence[str], ids_of: IdsOf) -> Texts:
+        first, second = (text and text.join(parts) for text in item)
+        return first, second
+
+    def of_text(self, text: str, ids_of: IdsOf) -> Texts:
+        return text[: len(text) // 2], text[len(text) // 2 :]
 
     def renumbered_answer(self, answer: Encoded, table: Mapping[int, int]) -> Encoded:
         return {**answer, "ids": renumbered(answer["ids"], table)}

@@ -1,11 +1,12 @@
 """Ids, fed one at a time after a prompt, to the chunks of text that an incremental decoder gives."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from tokequiv.ops.answers import Ids, are_texts, checked_ids, renumbered
-from tokequiv.ops.operation import Operation
+from tokequiv.ops.decode import Decode
+from tokequiv.ops.operation import IdsOf, Operation
 
 PromptAndIds = tuple[Ids, Ids]
 _SHORT = 12
@@ -47,6 +48,16 @@ class Stream(Operation[PromptAndIds, list[str]]):
         trials += [(shorter, ids) for shorter in _shorter(prompt)]
         trials += [(prompt, shorter) for shorter in _shorter(ids)]
         return sorted(dict.fromkeys(trials), key=lambda each: len(each[0]) + len(each[1]))
+
+    def placed(self, item: PromptAndIds, parts: Sequence[str], ids_of: IdsOf) -> PromptAndIds:
+        whole, prompt = Decode().placed(self.tokens_in(item), parts, ids_of), item[0]
+        cut = len(ids_of(parts[0]) + prompt) if prompt else 0
+        return whole[:cut], whole[cut:]
+
+    def of_text(self, text: str, ids_of: IdsOf) -> PromptAndIds:
+        """Its first half is the prompt."""
+        ids = ids_of(text)
+        return ids[: len(ids) // 2], ids[len(ids) // 2 :]
 
     def tokens_in(self, item: PromptAndIds) -> Ids:
         return item[0] + item[1]

@@ -6,6 +6,7 @@ from itertools import chain
 
 from tokequiv.compare.judges.table import Judges
 from tokequiv.compare.outcome import Outcome
+from tokequiv.formats.accept_file import experiment_name
 from tokequiv.inputs import unicode
 from tokequiv.ops.encode import Encode
 from tokequiv.patches.dated_normalizers import CandidateNfkc, dated_normalizer_suspects
@@ -48,7 +49,9 @@ class Catalogue:
     def named(self, key: str, witness: Outcome, residue: Residue) -> Patch | None:
         """The patch that an accept file names."""
         groups = self.proposals(witness, residue, key)
-        return next((patch for patch in chain.from_iterable(groups) if patch.key == key), None)
+        return next(
+            (patch for patch in chain.from_iterable(groups) if experiment_name(patch.key) == key), None
+        )
 
     def proposals(self, witness: Outcome, residue: Residue, hint: str = "") -> Iterator[list[Patch]]:
         """Groups of patches; one from an earlier group is preferred to all later ones."""

@@ -19,6 +19,10 @@ NO_SPELLINGS = Unsupported("only a tokenizer.json has other spellings")
 _FIX = "Read this spelling too: the tokenizers library takes it to mean the same."
 
 
+def load_feature(spelling: str, kind: str) -> str:
+    return f"load:{spelling}:{kind}"
+
+
 class LoadJudge(Judge):
     @cached_property
     def document(self) -> Document | None:
@@ -77,7 +81,7 @@ class LoadJudge(Judge):
         else:
             verb = "does not load" if outcome.failure is self._loader(name) else "fails after loading"
         what = SPELLINGS[name].what if name in SPELLINGS else "as it stands, but loads another spelling of it"
-        key = f"load:{name}:{outcome.kind}"
+        key = load_feature(name, outcome.kind)
         symptom = seen(key, key, f"The candidate {verb} a tokenizer.json {what}.", fix=_FIX)
         return outcome._replace(symptoms=(symptom,))
 

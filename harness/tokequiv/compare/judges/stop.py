@@ -11,6 +11,7 @@ from tokequiv.compare.outcome import Outcome, Symptom
 from tokequiv.compare.specials import LOOKS_SPECIAL
 from tokequiv.compare.structure import digest
 from tokequiv.errors import TokequivError
+from tokequiv.formats.accept_features import contradiction
 from tokequiv.inputs.conversations import basic_conversations
 from tokequiv.ops.answers import NoAnswer, Unsupported
 from tokequiv.ops.chat import Chat
@@ -69,7 +70,7 @@ class StopJudge(Judge):
         for who, sentence in said:
             yield seen(
                 f"stop:files:{digest(sentence)}",
-                sentence,
+                contradiction(sentence),
                 f"The {who}'s own files contradict each other: {sentence}",
                 fix="Correct the file that is wrong: runtimes do not all read the same one.",
             )

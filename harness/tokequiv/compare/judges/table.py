@@ -1,7 +1,8 @@
 """Every judge of one pair, behind one call."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from tokequiv.compare.judges.answers import Answers, ask_both
@@ -48,6 +49,15 @@ class Judges:
     def ask_aside(self, op: Op, items: Sequence[Any]) -> list[Outcome]:
         """Asks for encodings or decodings that no case made. They are booked all the same."""
         return ask_both(self.reference, self.candidate, op, items)
+
+    @contextmanager
+    def unbooked(self) -> Iterator[None]:
+        """Nothing that the candidate answers in here becomes an aside."""
+        kept, self.candidate.keeps_asides = self.candidate.keeps_asides, False
+        try:
+            yield
+        finally:
+            self.candidate.keeps_asides = kept
 
     def take_asides(self) -> dict[Op, list[Outcome]]:
         """The candidate's answers that are still to be booked, with the reference's beside them."""

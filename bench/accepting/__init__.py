@@ -1,0 +1,1 @@
+"""`python -m bench.accepting.run`: accept files keep real pairs green, and let nothing else through."""

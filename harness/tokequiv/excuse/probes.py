@@ -1,0 +1,186 @@
+"""Version 1 of the probes: fixed inputs around an entry's trigger, whose answers the entry pins.
+
+Accept files hold digests of the answers, so nothing here may change: other probes are another version.
+
+Each digest stands for a group of probes. For an encoding or a decoding it covers what the trigger does to the
+answer: the part that differs from the candidate's answer without it. So a fault in the ordinary text of a
+probe is a finding of its own, and does not unpin every entry.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import chain, groupby, repeat
+from typing import Any, NamedTuple
+
+from tokequiv.compare.judges.table import JUDGES, Judges
+from tokequiv.compare.outcome import Outcome
+from tokequiv.compare.structure import digest
+from tokequiv.excuse.trigger import Trigger
+from tokequiv.inputs import serving
+from tokequiv.inputs.conversations import basic_conversations, one_text_conversations
+from tokequiv.ops.answers import Failure, NoAnswer, Unsupported, is_fatal, parting
+from tokequiv.ops.decode import Decode
+from tokequiv.ops.encode import Encode
+from tokequiv.ops.operation import Op
+
+_SENTENCE = "The quick brown fox, 12 years old, is not at home."
+_LONG = " It was late, and the 3 of them walked on." * 80
+"""About a thousand tokens, which is past the usual limits."""
+_PLACES = (
+    *("{}", "{}{}", "{}the", "the{}", "{} at both ends {}", "It is the be{}st of its kind, they say."),
+    *("The cat sat {} on the mat.", "a{}b" + _LONG, _LONG + " a{}b"),
+)
+_NEIGHBOURS = (
+    *("1{}23", "A{}Bc", "a.{}, b", "{}'s", "a{} b c", "a {}b c", "a  {}  b", "a\n{}\nb\nc d", "a\t{}\tb"),
+    *("é{}é", "中{}文", "😀{}😀", "a{}\u0301", "a{}{}{}{}{}b", "a{}b c{}d e{}f g"),
+)
+_CELL = "a{}b {}'s"
+"""Every member of a trigger is tried in this."""
+_SAMPLED, _SAMPLED_IF_DEADLY = 6, 3
+"""This many members are tried in every place. A deadly one costs a restart, so it is only tried once."""
+_GROUPS = 12
+"""All members share this many digests, so that an entry stays a few lines long."""
+_MOST_MEMBERS, _LONG_RANGE, _RANGE_END, _STRIDE = 30_000, 1024, 64, 97
+"""Of more members than this, each long range is tried at its two ends and in strides."""
+_LONG_INPUT = 1000
+"""An input longer than this is about its length, and not about its neighbours."""
+_DIGITS = 4
+"""A changed answer keeps its digest once in 65,536 times, and few changes touch only one group."""
+NOTHING_PINNED = "-"
+"""It stands for the digest where the candidate lacks the options."""
+
+
+class Probe(NamedTuple):
+    op: Op
+    input: Any
+    control: Any = None
+    """The input without the trigger."""
+
+
+def _spread(items: Sequence[Any], count: int) -> list[Any]:
+    """The first and the last, and others at even distances."""
+    last = len(items) - 1
+    return (
+        [items[at] for at in sorted({step * last // (count - 1) for step in range(count)})] if items else []
+    )
+
+
+def _grouped(probes: Sequence[Probe]) -> Iterator[list[Probe]]:
+    size = 1 + (len(probes) - 1) // _GROUPS
+    return (list(probes[start : start + size]) for start in range(0, len(probes), size or 1))
+
+
+def _thinned(numbers: Sequence[int]) -> Iterator[int]:
+    for _, rows in groupby(enumerate(numbers), lambda row: row[1] - row[0]):
+        run = [number for _, number in rows]
+        thin = len(numbers) > _MOST_MEMBERS and len(run) > _LONG_RANGE
+        yield from sorted({*run[:_RANGE_END], *run[::_STRIDE], *run[-_RANGE_END:]}) if thin else run
+
+
+def _effect(control: Any, answer: Any) -> Any:
+    if isinstance(answer, Failure | NoAnswer):
+        return answer.kind if isinstance(answer, Failure) else None
+    return parting(control, answer) if isinstance(control, list | str) else answer
+
+
+class Probes:
+    def __init__(self, judges: Judges) -> None:
+        self._judges = judges
+        self._pair = judges.pair
+
+    def ids_of(self, text: str) -> tuple[int, ...]:
+        return tuple(self._judges.reference.encoded([text])[0] or ()) if text else ()
+
+    @cached_property
+    def model(self) -> str:
+        """It tells the entries of one tokenizer from those of another, where they share a file."""
+        answers = (
+            self._judges.reference.ask(op, [_SENTENCE])[0] for op in (Encode(), Encode(add_special=True))
+        )
+        return digest(next((ids for ids in answers if isinstance(ids, list)), None))
+
+    def answers(self, witness: Outcome, trigger: Trigger) -> list[str]:
+        """The digests that an entry stores."""
+        return [self._pin(group, trigger)[0] for group in self._groups(witness, trigger)]
+
+    def first_changed(self, witness: Outcome, trigger: Trigger, pinned: Sequence[str]) -> list[Probe]:
+        """The first group that has another digest now, if any. Probes answered unlike the rest come first."""
+        for group, old in zip(self._groups(witness, trigger), chain(pinned, repeat("")), strict=False):
+            new, effects = self._pin(group, trigger)
+            if new != old and NOTHING_PINNED not in (new, old):
+                counts = Counter(map(repr, effects))
+                ranked = sorted(zip(group, effects, strict=True), key=lambda row: counts[repr(row[1])])
+                return [probe for probe, _ in ranked]
+        return []
+
+    def _groups(self, witness: Outcome, trigger: Trigger) -> Iterator[list[Probe]]:
+        op, item = witness.op, witness.input
+        members = self._members(op, trigger)
+        if is_fatal(witness.failure):
+            sampled = _spread(members, _SAMPLED_IF_DEADLY) if witness.kind == "crash" else []
+            yield from ([each] for each in sampled if each.input != item)
+            return
+        places = self._places(witness.op.tokens_in(item))
+        around = {repr(probe.input): probe for probe in (self._placed(op, item, each) for each in places)}
+        yield from ([probe] for probe in around.values())
+        for other in op.variants():
+            yield [self._placed(other, item, each) for each in places[: len(_PLACES)]]
+        for member in _spread(members, _SAMPLED) if members != [Probe(op, item)] else ():
+            yield [self._placed(member.op, member.input, each) for each in self._places(member.input)]
+        if len(members) > _SAMPLED:
+            yield from _grouped([self._placed(each.op, each.input, _CELL) for each in members])
+        yield from _grouped([Probe(op, each) for each in self._usual_inputs(op)])
+
+    def _places(self, item: Sequence[Any]) -> list[str]:
+        if len(item) > _LONG_INPUT:
+            return list(_PLACES)
+        added = description.added if (description := self._pair.reference.description) else ()
+        special = next((each.content for each in added if each.special and "{}" not in each.content), None)
+        return [*_PLACES, *_NEIGHBOURS, *([f"{special}{{}}{special} a"] if special else [])]
+
+    def _placed(self, op: Op, item: Any, place: str) -> Probe:
+        parts = place.split("{}")
+        control = None if op.name in JUDGES else op.placed(item[:0], parts, self.ids_of)
+        return Probe(op, op.placed(item, parts, self.ids_of), control)
+
+    def _members(self, op: Op, trigger: Trigger) -> list[Probe]:
+        texts = [*map(chr, _thinned(sorted(map(ord, trigger.code_points)))), *sorted(trigger.strings)]
+        id_lists = [*zip(_thinned(sorted(trigger.ids))), *sorted(trigger.id_runs)]
+        members = []
+        for plain, items in ((Encode(), texts + trigger.pattern_examples()), (Decode(), id_lists)):
+            needed = (name for name in trigger.needs.get(plain.name, ()) if name in plain.options)
+            acting = op if op.name == plain.name else plain.flipped(*needed)
+            members += [Probe(acting, each) for each in items]
+        return members
+
+    def _usual_inputs(self, op: Op) -> Sequence[Any]:
+        """A feature of a serving check has no members, so its entry is tried on these."""
+        if op.name == "chat":
+            return [*basic_conversations(), *one_text_conversations()]
+        if op.name == "stream":
+            return list(serving.cut_everywhere(map(self.ids_of, serving.SHORT_TEXTS)))
+        return serving.pairs() if op.name == "pair" else ()
+
+    def _pin(self, group: Sequence[Probe], trigger: Trigger) -> tuple[str, list[Any]]:
+        """The digest of a group, and what it covers of each answer."""
+        effects: list[Any] = []
+        for op, same in groupby(group, lambda probe: probe.op):
+            _, inputs, controls = zip(*same, strict=True)
+            if op.name in JUDGES:
+                effects += self._judged(op, inputs, trigger)
+                continue
+            distinct = [each for each in dict.fromkeys(inputs + controls) if each is not None]
+            given = dict(zip(distinct, self._pair.candidate.ask_unguarded(op, distinct), strict=True))
+            if all(isinstance(each, Unsupported) for each in given.values()):
+                return NOTHING_PINNED, [None] * len(group)
+            effects += [_effect(given.get(c), given[i]) for i, c in zip(inputs, controls, strict=True)]
+        return digest(effects)[:_DIGITS], effects
+
+    def _judged(self, op: Op, inputs: Sequence[Any], trigger: Trigger) -> Iterator[Any]:
+        """The difference of each input that shows one of the trigger's features. Others have other causes."""
+        for each in self._judges.look(op, inputs, dict.fromkeys(sorted(trigger.features), "")):
+            if trigger.features.isdisjoint(symptom.feature for symptom in each.symptoms or ()):
+                yield None
+            else:  # the features of a stop say all that there is to it
+                yield op.name == "stop" or _effect(each.expected, each.actual)
