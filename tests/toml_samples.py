@@ -6,13 +6,14 @@ import re
 from hypothesis import strategies as st
 
 from tokequiv.errors import TokequivError
-from tokequiv.excuse.accepted import trigger_of
+from tokequiv.excuse.accepted import entry_digest, trigger_of
 from tokequiv.formats.accept_file import parse_entries
 from tokequiv.formats.survey_file import parse_models
 from tokequiv.survey.job import Job
 from tokequiv.survey.rows import folder_name
 
 ENTRY = 'version = 1\n[[difference]]\nid = "1"\ncandidate = "spm"\nkey = "k"\n'
+ENTRY_2 = 'version = 2\n[[difference]]\nid = "1"\ncandidate = "spm"\nwitness = { text = "a" }\n'
 ACCEPT_FILES = [
     ENTRY + rest
     for rest in (
@@ -27,6 +28,13 @@ ACCEPT_FILES = [
         'witness = { pair = ["a", "b"] }\ntrigger = { experiment = "nfc" }\n',
         'witness = { role = "eos", spelling = "</s>" }\n',
     )
+] + [
+    ENTRY_2
+    + 'shows = { reference = ["a"], candidate = "error" }\nordinary_texts = { tried = 2, differ = 1 }\n'
+    "trigger.patterns = ['\\A[ a]{2,}\\Z']\n"
+    'probes = { version = 1, model = "m", entry = "e", answers = ["ab", "-"] }\n',
+    ENTRY_2 + 'trigger.features = [{ kind = "stop-missing", id = 7 }, { kind = "chat-edit", '
+    'needs = ["padded:user", "tools"], lost = "a", gained = "", reordered = false }]\n',
 ]
 
 
@@ -51,6 +59,8 @@ def use_or_refuse_accept_file(text):
         trigger = trigger_of(entry)
         trigger.taken_from("aaaaa 1ab\x85")
         trigger.taken_from((1, 2, 3))
+        trigger.pattern_examples()
+        entry_digest(entry)
 
 
 SURVEY_FILES = [

@@ -158,6 +158,8 @@ def test_a_report_folder_that_cannot_be_written_is_found_first(tmp_path, capfd):
         (["demo", "--corpus=absent.txt"], ("absent.txt", "Check")),
         (["demo", "--accept=absent.toml"], ("absent.toml", "--update-accepted")),
         (["demo", "--update-accepted"], ("--accept FILE",)),
+        (["demo", "--remove-stale"], ("--accept FILE",)),
+        (["demo", "--finding=0a1b", "--reason=known"], ("--update-accepted",)),
         (["demo", "--engines=hf,smp"], ("smp", "spm")),
     ],
     ids=lambda value: value[-1],

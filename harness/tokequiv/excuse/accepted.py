@@ -26,17 +26,14 @@ def is_as_stored(entry: Entry, witness: Outcome) -> bool:
 
 
 def entry_digest(entry: Entry) -> str:
-    """Of all in an entry that decides which probes it has, however the file spells it."""
-    (op, item), trigger = witness_of(entry), trigger_of(entry)
-    members: list[Any] = [
-        trigger.code_points,
-        trigger.strings,
-        trigger.patterns,
-        trigger.ids,
-        trigger.id_runs,
-    ]
-    features = sorted(map(digest, entry.trigger.get("features", ())))
-    return digest([op.witness(item), op.options, *map(sorted, members), features])
+    """Of all in an entry that decides which probes it has, in whatever order."""
+    op, item = witness_of(entry)
+    lists = {
+        name: sorted(map(digest, each))
+        for name, each in entry.trigger.items()
+        if isinstance(each, list) and each
+    }
+    return digest([op.witness(item), op.options, lists])
 
 
 def witness_of(entry: Entry) -> tuple[Op, Any]:

@@ -47,18 +47,25 @@ class Deadly:
         self._side = pair.candidate if witness.failure is witness.actual else pair.reference
         self._deaths = 0
 
-    def extent(self) -> Trigger:
-        """A trigger that the witness holds, and with which an input has been seen to kill."""
+    def extent(self, known: Trigger) -> Trigger:
+        """A trigger that the witness holds, and with which an input has been seen to kill.
+
+        The characters and ids of `known` are not tried again.
+        """
         item = self._witness.input
         if not item or (len(item) >= LONG and not isinstance(item, str)):
             return Trigger.whole(item)
         if isinstance(item, str):
-            return Trigger(patterns=frozenset([self._run()])) if len(item) >= LONG else self._of_text(item)
+            return (
+                Trigger(patterns=frozenset([self._run()]))
+                if len(item) >= LONG
+                else self._of_text(item, known)
+            )
         pieces = self._pair.description.pieces if self._pair.description else ()
         if len(item) > 1:
             return Trigger.whole(item)
-        known = [index for index, piece in enumerate(pieces) if piece is not None]
-        return Trigger(ids=frozenset({*item, *self._killers(known, tuple)}))
+        ids = [index for index, piece in enumerate(pieces) if piece is not None and index not in known.ids]
+        return Trigger(ids=frozenset({*item, *self._killers(ids, tuple)}))
 
     def within(self, trigger: Trigger) -> Trigger:
         """The trigger without its characters and long runs that do not kill. Version 1 guessed at those."""
@@ -106,23 +113,24 @@ class Deadly:
         length = int(len(text) * _BELOW_THE_WITNESS) if len(text) > _NEAR_A_LIMIT else len(text)
         return long_run(members or character_class(text), length)
 
-    def _of_text(self, text: str) -> Trigger:
+    def _of_text(self, text: str, known: Trigger) -> Trigger:
         start, end = (
             "" if self._kills(trial) else anchor
             for trial, anchor in (("b" + text, r"\A"), (text + "b", r"\Z"))
         )
+        if len(text) == 1 and not (start or end):
+            scalars = {*range(0xD800), *range(0xE000, 0x110000)}.difference(map(ord, known.code_points))
+            killers = self._killers(sorted(scalars), self._filler(text, 0))
+            return Trigger(code_points=frozenset([text, *map(chr, killers)]))
         positions = []
         for at, char in enumerate(text):
             fill = self._filler(text, at)
             if char in string.printable or start or end:
                 members = self._class_at(char, lambda new: fill([ord(new)]))  # noqa: B023 (it is used at once)
                 positions.append(members or character_class(char))
-                continue
-            scalars = [*range(0xD800), *range(0xE000, 0x110000)]
-            killers = frozenset([char, *map(chr, self._killers(scalars, fill))])
-            if len(text) == 1:
-                return Trigger(code_points=killers)
-            positions.append(character_class(killers))
+            else:
+                killers = self._killers(list(self._same_category(ord(char))), fill)
+                positions.append(character_class([char, *map(chr, killers)]))
         return Trigger(patterns=frozenset([start + "".join(positions) + end]))
 
     @staticmethod

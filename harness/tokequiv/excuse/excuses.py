@@ -133,8 +133,8 @@ class Excuses:
         """Taking an accepted trigger out shows that the rest agrees, but not how far the trigger reaches."""
         held: dict[Account, tuple[Cause, list[Span]]] = {}
         for each in accounts:
-            taken_out = each.rest is not each.origin and each.origin.symptoms is None
-            if each.heading is Heading.ACCEPTED and taken_out and not each.origin.failure:
+            answered = each.origin.symptoms is None and not (each.origin.failure or each.origin.unanswered)
+            if each.heading is Heading.ACCEPTED and each.rest is not each.origin and answered:
                 acting = self.known.acting_on(each.origin.op)
                 spans = {c: list(acting[c].spans_in(each.origin.input)) for c in each.causes if c in acting}
                 if cause := next((c for c in spans if spans[c] and c.status == "accepted"), None):

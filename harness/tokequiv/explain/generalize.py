@@ -93,7 +93,7 @@ class Generalizer:
         if not item:
             return Trigger.whole(item)
         if cause.deadly and self._accepting:  # a guess will do for a run that is red anyway
-            return Deadly(self._known.pair, witness).extent()
+            return Deadly(self._known.pair, witness).extent(self._known.triggers[cause])
         if isinstance(witness.op, Decode):
             unusual = [at for at, index in enumerate(item) if index not in self._known.pair.plain_ids]
             return (
