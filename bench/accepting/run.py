@@ -4,6 +4,7 @@ import argparse
 import shutil
 import sys
 import tempfile
+import time
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -64,6 +65,7 @@ def _mutations(running: Trials, pair: RealPair, folder: Path) -> Iterator[tuple[
 
 def measure(pair: RealPair, parts: list[str], seeds: int, keep: Path | None) -> Counter[tuple[str, str]]:
     counts: Counter[tuple[str, str]] = Counter()
+    start = time.monotonic()
     with tempfile.TemporaryDirectory() as scratch:
         accept = (keep or Path(scratch)) / f"{pair}.toml"
         runs = [] if accept.exists() else [("update", {"profile": "quick", "update_accepted": True})]
@@ -83,9 +85,9 @@ def measure(pair: RealPair, parts: list[str], seeds: int, keep: Path | None) -> 
                 for part in (each for each in parts if each in made):
                     for name, result in made[part]:
                         counts[part, result] += 1
-                        if result == "GREEN":
-                            print(f"{pair} stays green: {name}", flush=True)
-    print(f"{pair}: {_told(counts)}", flush=True)
+                        if result.isupper():
+                            print(f"{pair} {result}: {name}", flush=True)
+    print(f"{pair} ({time.monotonic() - start:.0f} s): {_told(counts)}", flush=True)
     return counts
 
 

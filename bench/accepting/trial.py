@@ -26,7 +26,7 @@ from tokequiv.explain.explainer import Explainer
 from tokequiv.ops.operation import Op
 from tokequiv.patches.patched_reference import PatchedReference
 
-Result = Literal["red", "GREEN", "alters nothing", "does not load"]
+Result = Literal["red", "GREEN", "NEVER ASKED", "alters nothing", "does not load"]
 
 
 class Trials:
@@ -64,11 +64,22 @@ class Trials:
     def with_hooks(self, worse: Worse) -> Result:
         plain = self._answers(self._plain, worse.clues)
         runner, lacking = self._plain.runner, dict(self._plain.lacking)
+        ask, altered = runner.ask, []
+
+        def watched(op: Op, inputs: Any, **manner: Any) -> list[Any]:
+            answers = worse.asked(ask, op, inputs, **manner)
+            altered.append(answers != ask(op, inputs, **manner))
+            return answers
+
         try:
-            with mock.patch.object(runner, "ask", partial(worse.asked, runner.ask)):
+            with mock.patch.object(runner, "ask", partial(worse.asked, ask)):
                 if self._answers(self._plain, worse.clues) == plain:
                     return "alters nothing"
-                return "GREEN" if self.is_green() else "red"
+                if not self.is_green():
+                    return "red"
+            with mock.patch.object(runner, "ask", watched):
+                self.is_green()
+            return "GREEN" if any(altered) else "NEVER ASKED"
         finally:
             self._plain.lacking = lacking
 

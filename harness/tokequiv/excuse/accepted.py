@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from tokequiv.compare.judges.load import load_feature
-from tokequiv.compare.outcome import Outcome
+from tokequiv.compare.outcome import LONG, Outcome
 from tokequiv.compare.structure import digest
 from tokequiv.excuse.cause import Cause
 from tokequiv.excuse.trigger import Trigger
@@ -36,11 +36,22 @@ def entry_digest(entry: Entry) -> str:
     return digest([op.witness(item), op.options, lists])
 
 
+def stored_witness(witness: Outcome) -> dict[str, Any]:
+    stored = witness.witness
+    if "conversation" in stored:  # TOML has no null
+        stored["conversation"] = json.dumps(stored["conversation"])
+    if len(text := stored.get("text", "")) >= LONG and (unit := (text * 2).index(text, 1)) < len(text):
+        stored |= {"text": text[:unit], "repeat": len(text) // unit}
+    return stored
+
+
 def witness_of(entry: Entry) -> tuple[Op, Any]:
     """The operation and the input that replay the entry. Raises ValueError."""
     witness = dict(entry.witness)
-    if "conversation" in witness:  # TOML has no null, so it is stored as JSON
+    if "conversation" in witness:
         witness["conversation"] = json.loads(witness["conversation"])
+    if "text" in witness:
+        witness["text"] *= witness.pop("repeat", 1)
     op = operation_of(witness, entry.options)
     return op, op.from_witness(witness)
 

@@ -41,8 +41,8 @@ _SAMPLED, _SAMPLED_IF_DEADLY = 6, 3
 """This many members are tried in every place. A deadly one costs a restart, so it is only tried once."""
 _GROUPS = 12
 """All members share this many digests, so that an entry stays a few lines long."""
-_MOST_MEMBERS, _LONG_RANGE, _RANGE_END, _STRIDE = 30_000, 1024, 64, 97
-"""Of more members than this, each long range is tried at its two ends and in strides."""
+_MOST_CELLS = 10_000
+"""More members than this share their cells, so that all of Unicode takes seconds."""
 _LONG_INPUT = 1000
 """An input longer than this is about its length, and not about its neighbours."""
 _DIGITS = 4
@@ -71,11 +71,10 @@ def _grouped(probes: Sequence[Probe]) -> Iterator[list[Probe]]:
     return (list(probes[start : start + size]) for start in range(0, len(probes), size or 1))
 
 
-def _thinned(numbers: Sequence[int]) -> Iterator[int]:
-    for _, rows in groupby(enumerate(numbers), lambda row: row[1] - row[0]):
-        run = [number for _, number in rows]
-        thin = len(numbers) > _MOST_MEMBERS and len(run) > _LONG_RANGE
-        yield from sorted({*run[:_RANGE_END], *run[::_STRIDE], *run[-_RANGE_END:]}) if thin else run
+def _packed(members: Sequence[Any]) -> Iterator[Any]:
+    size = 1 + len(members) // _MOST_CELLS
+    packs = (members[start : start + size] for start in range(0, len(members), size))
+    return (" ".join(pack) if isinstance(pack[0], str) else tuple(chain(*pack)) for pack in packs)
 
 
 def _effect(control: Any, answer: Any) -> Any:
@@ -118,18 +117,21 @@ class Probes:
         op, item = witness.op, witness.input
         members = self._members(op, trigger)
         if is_fatal(witness.failure):
-            sampled = _spread(members, _SAMPLED_IF_DEADLY) if witness.kind == "crash" else []
-            yield from ([each] for each in sampled if each.input != item)
+            for acting, items in members.items() if witness.kind == "crash" else ():
+                yield from (
+                    [Probe(acting, each)] for each in _spread(items, _SAMPLED_IF_DEADLY) if each != item
+                )
             return
         places = self._places(witness.op.tokens_in(item))
         around = {repr(probe.input): probe for probe in (self._placed(op, item, each) for each in places)}
         yield from ([probe] for probe in around.values())
         for other in op.variants():
             yield [self._placed(other, item, each) for each in places[: len(_PLACES)]]
-        for member in _spread(members, _SAMPLED) if members != [Probe(op, item)] else ():
-            yield [self._placed(member.op, member.input, each) for each in self._places(member.input)]
-        if len(members) > _SAMPLED:
-            yield from _grouped([self._placed(each.op, each.input, _CELL) for each in members])
+        for acting, items in members.items() if members != {op: [item]} else ():
+            for member in _spread(items, _SAMPLED):
+                yield [self._placed(acting, member, each) for each in self._places(member)]
+            if len(items) > _SAMPLED:
+                yield from _grouped([self._placed(acting, each, _CELL) for each in _packed(items)])
         yield from _grouped([Probe(op, each) for each in self._usual_inputs(op)])
 
     def _places(self, item: Sequence[Any]) -> list[str]:
@@ -144,14 +146,14 @@ class Probes:
         control = None if op.name in JUDGES else op.placed(item[:0], parts, self.ids_of)
         return Probe(op, op.placed(item, parts, self.ids_of), control)
 
-    def _members(self, op: Op, trigger: Trigger) -> list[Probe]:
-        texts = [*map(chr, _thinned(sorted(map(ord, trigger.code_points)))), *sorted(trigger.strings)]
-        id_lists = [*zip(_thinned(sorted(trigger.ids))), *sorted(trigger.id_runs)]
-        members = []
+    def _members(self, op: Op, trigger: Trigger) -> dict[Op, list[Any]]:
+        texts = [*map(chr, sorted(map(ord, trigger.code_points))), *sorted(trigger.strings)]
+        id_lists = [*zip(sorted(trigger.ids)), *sorted(trigger.id_runs)]
+        members: dict[Op, list[Any]] = {}
         for plain, items in ((Encode(), texts + trigger.pattern_examples()), (Decode(), id_lists)):
             needed = (name for name in trigger.needs.get(plain.name, ()) if name in plain.options)
-            acting = op if op.name == plain.name else plain.flipped(*needed)
-            members += [Probe(acting, each) for each in items]
+            if items:
+                members[op if op.name == plain.name else plain.flipped(*needed)] = items
         return members
 
     def _usual_inputs(self, op: Op) -> Sequence[Any]:

@@ -1,6 +1,5 @@
 """From a new cause to the entry that `--update-accepted` writes for it."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
@@ -11,7 +10,7 @@ from tokequiv.compare.identity import DIFFERENT_MODELS
 from tokequiv.compare.judges.table import JUDGES
 from tokequiv.compare.outcome import Outcome
 from tokequiv.compare.pair import Pair
-from tokequiv.excuse.accepted import answer_digest, entry_digest, trigger_of
+from tokequiv.excuse.accepted import answer_digest, entry_digest, stored_witness, trigger_of
 from tokequiv.excuse.cause import BEYOND, UNEXPLAINED, Cause
 from tokequiv.excuse.known_causes import Account, KnownCauses, without_triggers
 from tokequiv.excuse.probes import Probes
@@ -53,9 +52,7 @@ class EntryMaker:
     def entry(self, causes: Sequence[Cause], witness: Outcome, entry_id: str, reason: str) -> Entry:
         """The first cause gives the entry its sentence, and all of them its trigger."""
         cause, pair = causes[0], self._known.pair
-        trigger, spelled = reduce(or_, (self._known.triggers[each] for each in causes)), witness.witness
-        if "conversation" in spelled:
-            spelled["conversation"] = json.dumps(spelled["conversation"])
+        trigger = reduce(or_, (self._known.triggers[each] for each in causes))
         entry = Entry(
             id=entry_id,
             candidate=pair.candidate.port,
@@ -63,7 +60,7 @@ class EntryMaker:
             reason=reason,
             stage=cause.stage,
             kind=witness.kind,
-            witness=spelled,
+            witness=stored_witness(witness),
             options=witness.op.options,
             shows=_shown(pair, witness),
             trigger=_stored(cause, trigger, witness),

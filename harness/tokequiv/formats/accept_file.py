@@ -19,7 +19,7 @@ PROBES_VERSION = 1
 PATTERN_MEMBER = r"(?:\[(?:\\.|[^\\\]])+\]|\\.|[^\\\[\](){}*+?|])"
 """One character, class or anchor of a trigger's pattern."""
 _ONLY_IN = {1: ("key",), 2: ("shows", "ordinary_texts", "probes")}
-_WITNESS_KEYS = ("text", "ids", "prompt", "pair", "conversation", "role", "spelling")
+_WITNESS_KEYS = ("text", "repeat", "ids", "prompt", "pair", "conversation", "role", "spelling")
 _RANGE = re.compile(r"(U\+[0-9A-Fa-f]{1,6}|\d{1,9})(?:\.\.(U\+[0-9A-Fa-f]{1,6}|\d{1,9}))?")
 _TRIGGER_LISTS = ("code_points", "strings", "patterns", "ids", "id_runs", "inputs", "features")
 _MOST_MEMBERS = 1 << 21
@@ -141,7 +141,9 @@ def _check_probes(probes: Table) -> None:
 
 def _check_witness(witness: Table) -> None:
     witness.only(*_WITNESS_KEYS)
-    if witness.values.keys() <= {"prompt", "spelling"} or ("prompt" in witness.values) > (
+    if not 0 <= len(witness.get("text", str, "")) * witness.get("repeat", int, 0) <= _LONGEST_RUN:
+        raise witness.error(f'"repeat" must give a text of at most {_LONGEST_RUN:,} characters')
+    if witness.values.keys() <= {"prompt", "spelling", "repeat"} or ("prompt" in witness.values) > (
         "ids" in witness.values
     ):
         raise witness.error('it needs "text" or "ids"')
