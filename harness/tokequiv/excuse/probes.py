@@ -10,7 +10,7 @@ probe is a finding of its own, and does not unpin every entry.
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import chain, groupby, repeat
+from itertools import chain, compress, groupby, repeat
 from typing import Any, NamedTuple
 
 from tokequiv.compare.judges.table import JUDGES, Judges
@@ -44,11 +44,11 @@ _GROUPS = 12
 _MOST_CELLS = 10_000
 """More members than this share their cells, so that all of Unicode takes seconds."""
 _LONG_INPUT = 1000
-"""An input longer than this is about its length, and not about its neighbours."""
+"""A trigger longer than this is about its length, and not about its neighbours."""
 _DIGITS = 4
 """A changed answer keeps its digest once in 65,536 times, and few changes touch only one group."""
 NOTHING_PINNED = "-"
-"""It stands for the digest where the candidate lacks the options."""
+"""It stands for the digest where the candidate lacks the options, or fails on a long run."""
 
 
 class Probe(NamedTuple):
@@ -56,6 +56,8 @@ class Probe(NamedTuple):
     input: Any
     control: Any = None
     """The input without the trigger."""
+    long_run: bool = False
+    """A port that cuts one up in the wrong place may read stray memory, so its failures come and go."""
 
 
 def _spread(items: Sequence[Any], count: int) -> list[Any]:
@@ -144,7 +146,7 @@ class Probes:
     def _placed(self, op: Op, item: Any, place: str) -> Probe:
         parts = place.split("{}")
         control = None if op.name in JUDGES else op.placed(item[:0], parts, self.ids_of)
-        return Probe(op, op.placed(item, parts, self.ids_of), control)
+        return Probe(op, op.placed(item, parts, self.ids_of), control, len(item) > _LONG_INPUT)
 
     def _members(self, op: Op, trigger: Trigger) -> dict[Op, list[Any]]:
         texts = [*map(chr, sorted(map(ord, trigger.code_points))), *sorted(trigger.strings)]
@@ -168,13 +170,14 @@ class Probes:
         """The digest of a group, and what it covers of each answer."""
         effects: list[Any] = []
         for op, same in groupby(group, lambda probe: probe.op):
-            _, inputs, controls = zip(*same, strict=True)
+            _, inputs, controls, long_runs = zip(*same, strict=True)
             if op.name in JUDGES:
                 effects += self._judged(op, inputs, trigger)
                 continue
             distinct = [each for each in dict.fromkeys(inputs + controls) if each is not None]
             given = dict(zip(distinct, self._pair.candidate.ask_unguarded(op, distinct), strict=True))
-            if all(isinstance(each, Unsupported) for each in given.values()):
+            shaky = any(isinstance(given[each], Failure) for each in compress(inputs, long_runs))
+            if shaky or all(isinstance(each, Unsupported) for each in given.values()):
                 return NOTHING_PINNED, [None] * len(group)
             effects += [_effect(given.get(c), given[i]) for i, c in zip(inputs, controls, strict=True)]
         return digest(effects)[:_DIGITS], effects
