@@ -43,7 +43,7 @@ def _command(path, code):
     return "cmd:" + shlex.join([sys.executable, str(path)])
 
 
-def _with_config(folder, edit=None, **changes):
+def with_config(folder, edit=None, **changes):
     """A copy of the demo, in whose tokenizer_config.json each (old, new) is replaced in that key's value."""
     model = demo_copy(folder, edit)
     path = folder / "tokenizer_config.json"
@@ -89,9 +89,9 @@ def _chats(folder):
     content = "(message['content'] or '')"
     return [
         REFERENCE,
-        _with_config(folder / "prompt", chat_template=("<|assistant|>\\n", "<|assistant|>")),
-        _with_config(folder / "trim", chat_template=(content, f"({content} | trim)")),
-        _with_config(folder / "bos", chat_template=("{{ bos_token }}", "{{ bos_token }}{{ bos_token }}")),
+        with_config(folder / "prompt", chat_template=("<|assistant|>\\n", "<|assistant|>")),
+        with_config(folder / "trim", chat_template=(content, f"({content} | trim)")),
+        with_config(folder / "bos", chat_template=("{{ bos_token }}", "{{ bos_token }}{{ bos_token }}")),
     ]
 
 
@@ -99,7 +99,7 @@ def _serving(folder):
     streamer = _STREAMS_TOKEN_BY_TOKEN.format(root=str(ROOT), model=str(REFERENCE))
     return [
         REFERENCE,
-        _with_config(folder / "eos", _one_type_id, eos_token=("</s>", "<|tool|>")),
+        with_config(folder / "eos", _one_type_id, eos_token=("</s>", "<|tool|>")),
         _command(folder / "streamer.py", streamer),
     ]
 

@@ -3,6 +3,7 @@
 import pytest
 
 from auditing import DEMO, audit, demo_copy, new_findings, program
+from stored_faults import with_config
 
 REFERENCE = f"hf:{DEMO / 'tokenizer.json'}"
 CASES = "same_ or hazards or generated_text"
@@ -45,6 +46,47 @@ def test_it_hides_no_other_fault(accepted, tmp_path, fault, witness):
 def test_it_does_not_cover_another_fault_on_the_same_character(accepted, tmp_path):
     other = program(tmp_path, encode="text = text.replace('\\u200d', '?')")
     assert audit(REFERENCE, other, cases="hazards", accept=accepted).verdict == "differ"
+
+
+@pytest.mark.parametrize(
+    ("op", "known", "worse", "cases"),
+    [
+        ("encode", "text = text.replace('\\u200b', '')", "text = text.partition('\\u200b')[0]", "hazards"),
+        (
+            "encode",
+            "text = text.replace('\\r', '\\n')",
+            "text = text.replace('\\r\\n\\r\\n', '')",
+            "hazards",
+        ),
+        (
+            "decode",
+            "ids = [each for each in ids if each != 300]",
+            "ids = ids[: ids.index(300)] if 300 in ids else ids",
+            "decoding_real_text",
+        ),
+    ],
+    ids=["all after U+200B", "every blank line", "all after an id"],
+)
+def test_a_port_that_gets_worse_on_its_trigger_goes_red(tmp_path, op, known, worse, cases):
+    options = {"cases": cases, "accept": tmp_path / "accepted.toml"}
+    port = program(tmp_path, **{op: known})
+    assert audit(REFERENCE, port, update_accepted=True, **options).verdict == "agree"
+    assert audit(REFERENCE, port, seed=1, **options).verdict == "agree"
+    report = audit(REFERENCE, program(tmp_path, **{op: f"{worse}\n{known}"}), **options)
+    assert report.verdict == "differ"
+    assert any("has changed since it was accepted" in each.cause for each in new_findings(report))
+
+
+def test_a_chat_that_gets_worse_in_an_accepted_way_goes_red(tmp_path):
+    def rendering(content):
+        return with_config(tmp_path, chat_template=("(message['content'] or '')", content))
+
+    options = {"cases": "same_model or test_chat", "accept": tmp_path / "accepted.toml"}
+    trims = "((message['content'] or '') | trim)"
+    assert audit(REFERENCE, rendering(trims), update_accepted=True, **options).verdict == "agree"
+    assert audit(REFERENCE, rendering(trims), seed=1, **options).verdict == "agree"
+    worse = f"({trims}[:20] if {trims} != (message['content'] or '') else {trims})"
+    assert audit(REFERENCE, rendering(worse), **options).verdict == "differ"
 
 
 @pytest.mark.parametrize(("strict", "verdict"), [(False, "agree"), (True, "differ")])

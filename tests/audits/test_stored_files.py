@@ -2,12 +2,16 @@
 
 import gzip
 import json
+import shutil
 import tomllib
+from pathlib import Path
 
 import pytest
 
+import real
 from auditing import audit, demo_copy, new_findings
 from stored_faults import PLANTED, REFERENCE, STORED
+from tokequiv.formats.accept_file import read_entries
 from tokequiv.formats.survey_file import read_models
 from tokequiv.report.json_report import from_json_as, to_json
 from tokequiv.report.model import Report
@@ -69,13 +73,34 @@ def test_vectors_agree_with_the_demo_and_not_with_a_fault(tmp_path, name, count)
     assert sum(check.inputs for check in sound) > count
 
 
-@pytest.mark.parametrize("name", PLANTED)
-def test_an_accept_file_keeps_its_faults_green(tmp_path, name):
-    sources, cases = PLANTED[name]
-    report = audit(*sources(tmp_path), cases=cases, accept=STORED / "accepted" / f"{name}.toml")
+def assert_all_excused(report, name):
     assert (report.verdict, new_findings(report), report.stale) == ("agree", [], ())
     accepted = {finding.id for finding in report.findings if finding.status == "accepted"}
     assert accepted == {entry["id"] for entry in entries_of(name)}
+
+
+def assert_excused_before_and_after_migration(folder, name, sources, cases):
+    path = Path(shutil.copy(STORED / "accepted" / f"{name}.toml", folder))
+    assert_all_excused(audit(*sources, cases=cases, accept=path), name)
+    audit(*sources, cases=cases, accept=path, update_accepted=True)
+    assert tomllib.loads(path.read_text("utf-8"))["version"] == 2
+    assert [each.id for each in read_entries(path)] == [each["id"] for each in entries_of(name)]
+    assert all(each.probes or name == "recorded" for each in read_entries(path))
+    assert_all_excused(audit(*sources, cases=cases, accept=path), name)
+
+
+@pytest.mark.parametrize("name", PLANTED)
+def test_an_accept_file_keeps_its_faults_green(tmp_path, name):
+    sources, cases = PLANTED[name]
+    assert_excused_before_and_after_migration(tmp_path, name, sources(tmp_path), cases)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("model", "engine"), [("t5", "spm"), ("bert", "js")])
+def test_an_accept_file_keeps_a_real_pair_green(tmp_path, model, engine):
+    real.need_program("node")
+    sources = [f"{each}:{real.model(model)}" for each in ("hf", engine)]
+    assert_excused_before_and_after_migration(tmp_path, f"{model}-{engine}", sources, None)
 
 
 @pytest.mark.parametrize("name", PLANTED)

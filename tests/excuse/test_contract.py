@@ -191,6 +191,17 @@ def test_an_entry_of_version_1_for_py_gets_its_ports_name_and_its_probes(run, pa
     assert migrated.probes and "# why" in path.read_text()
 
 
+def test_a_long_witness_is_stored_as_a_repeat(path, tmp_path):
+    corpus = tmp_path / "texts.txt"
+    corpus.write_text("é" * 900, "utf-8")
+    limited = port(lambda text: re.sub("é{300,}", "?", text))
+    with sources(Toy(), limited) as both:
+        for options in ({"update_accepted": True}, {"strict": True}):
+            assert audit(*both, cases="ordinary", corpus=[corpus], accept=path, **options).verdict == "agree"
+    (entry,) = read_entries(path)
+    assert entry.witness["text"] == "é" and entry.witness["repeat"] >= 300
+
+
 def dies_of(pattern, error=EngineDiedError):
     def change(text):
         if re.search(pattern, text):

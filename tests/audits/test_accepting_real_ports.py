@@ -1,0 +1,42 @@
+"""A published port is green with its accept file, and red once it gets worse on what was accepted."""
+
+import re
+
+import pytest
+
+import real
+from auditing import ROOT, audit, new_findings
+from examples.published_ports import Tokie
+
+pytestmark = pytest.mark.slow
+
+
+class LeavesPiecesApart(Tokie):
+    def decode(self, ids, *, skip_special):
+        super().decode(ids, skip_special=skip_special)
+        return [" ".join(map(self.tokenizer.id_to_token, each)) for each in ids]
+
+
+class LosesSentinels(Tokie):
+    def encode(self, texts, **options):
+        return super().encode([re.sub(r"<extra_id_\d+>", "<unk>", text) for text in texts], **options)
+
+
+@pytest.mark.parametrize(
+    ("model", "worse", "cases"),
+    [
+        ("bert", LeavesPiecesApart, "same_model or decoding_real_text"),
+        ("t5", LosesSentinels, "same_model or added_tokens"),
+    ],
+)
+def test_tokie_cannot_get_worse_behind_its_entries(tmp_path, monkeypatch, model, worse, cases):
+    real.need_module("tokie")
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests"), prepend=":")
+    monkeypatch.chdir(ROOT)
+    reference, options = f"hf:{real.model(model)}", {"cases": cases, "accept": tmp_path / "accepted.toml"}
+    as_it_is = "py:examples.published_ports:Tokie"
+    assert audit(reference, as_it_is, update_accepted=True, **options).verdict == "agree"
+    assert audit(reference, as_it_is, seed=1, **options).verdict == "agree"
+    report = audit(reference, f"py:audits.test_accepting_real_ports:{worse.__name__}", **options)
+    assert report.verdict == "differ"
+    assert any("has changed since it was accepted" in each.cause for each in new_findings(report))
