@@ -5,7 +5,7 @@ The ledger alone decides the verdict, so nothing is explained.
 
 import inspect
 import runpy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -22,6 +22,8 @@ from tokequiv.compare.judges.answers import Answers
 from tokequiv.compare.pair import pair_up
 from tokequiv.compare.side import Side
 from tokequiv.errors import TokequivError
+from tokequiv.excuse import accepted
+from tokequiv.excuse.probes import Probes
 from tokequiv.explain.explainer import Explainer
 from tokequiv.ops.operation import Op
 from tokequiv.patches.patched_reference import PatchedReference
@@ -109,9 +111,27 @@ class Trials:
         return [each if isinstance(each, list | str | dict) else type(each) for each in answers]
 
 
+def _once(make: Callable[..., Any], key: Callable[..., Any]) -> Callable[..., Any]:
+    """An entry's trigger and probes are the same in every trial, and making them is most of its time."""
+    made: dict[Any, Any] = {}
+
+    def remembered(*arguments: Any) -> Any:
+        if (name := key(*arguments)) not in made:
+            made[name] = make(*arguments)
+        return made[name]
+
+    return remembered
+
+
 @contextmanager
 def trials(pair: RealPair, accept: Path) -> Iterator[Trials]:
+    groups = Probes._groups
+    listed = _once(
+        lambda *given: list(groups(*given)), lambda _, witness, trigger: (id(trigger), witness.kind)
+    )
     with (
+        mock.patch.object(accepted, "trigger_of", _once(accepted.trigger_of, id)),
+        mock.patch.object(Probes, "_groups", listed),
         session.Audit(AuditOptions(pair.sources, accept=accept)) as audit,
         mock.patch.object(Explainer, "explain"),
     ):

@@ -62,7 +62,7 @@ def test_it_does_not_cover_another_fault_on_the_same_character(accepted, tmp_pat
             "decode",
             "ids = [each for each in ids if each != 300]",
             "ids = ids[: ids.index(300)] if 300 in ids else ids",
-            "decoding_real_text",
+            "hazards or decoding_real_text",
         ),
     ],
     ids=["all after U+200B", "every blank line", "all after an id"],

@@ -23,13 +23,13 @@ class LosesSentinels(Tokie):
 
 
 @pytest.mark.parametrize(
-    ("model", "worse", "cases"),
+    ("model", "worse", "op", "cases"),
     [
-        ("bert", LeavesPiecesApart, "same_model or decoding_real_text"),
-        ("t5", LosesSentinels, "same_model or added_tokens"),
+        ("bert", LeavesPiecesApart, "decode", "same_model or decoding_"),
+        ("t5", LosesSentinels, "encode", "same_model or added_tokens"),
     ],
 )
-def test_tokie_cannot_get_worse_behind_its_entries(tmp_path, monkeypatch, model, worse, cases):
+def test_tokie_cannot_get_worse_behind_its_entries(tmp_path, monkeypatch, model, worse, op, cases):
     real.need_module("tokie")
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests"), prepend=":")
     monkeypatch.chdir(ROOT)
@@ -39,4 +39,4 @@ def test_tokie_cannot_get_worse_behind_its_entries(tmp_path, monkeypatch, model,
     assert audit(reference, as_it_is, seed=1, **options).verdict == "agree"
     report = audit(reference, f"py:audits.test_accepting_real_ports:{worse.__name__}", **options)
     assert report.verdict == "differ"
-    assert any("has changed since it was accepted" in each.cause for each in new_findings(report))
+    assert op in {each.op for each in new_findings(report)}

@@ -9,7 +9,7 @@ probe is a finding of its own, and does not unpin every entry.
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain, compress, groupby, repeat
 from typing import Any, NamedTuple
 
@@ -89,8 +89,9 @@ class Probes:
     def __init__(self, judges: Judges) -> None:
         self._judges = judges
         self._pair = judges.pair
+        self.ids_of = cache(self._ids_of)
 
-    def ids_of(self, text: str) -> tuple[int, ...]:
+    def _ids_of(self, text: str) -> tuple[int, ...]:
         return tuple(self._judges.reference.encoded([text])[0] or ()) if text else ()
 
     @cached_property
