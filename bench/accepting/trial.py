@@ -25,10 +25,11 @@ from tokequiv.errors import TokequivError
 from tokequiv.excuse import accepted
 from tokequiv.excuse.probes import Probes
 from tokequiv.explain.explainer import Explainer
+from tokequiv.ops.answers import Unsupported
 from tokequiv.ops.operation import Op
 from tokequiv.patches.patched_reference import PatchedReference
 
-Result = Literal["red", "GREEN", "NEVER ASKED", "alters nothing", "does not load"]
+Result = Literal["red", "GREEN", "NEVER ASKED", "alters nothing", "cannot be planted"]
 
 
 class Trials:
@@ -75,8 +76,10 @@ class Trials:
 
         try:
             with mock.patch.object(runner, "ask", partial(worse.asked, ask)):
-                if self._answers(self._plain, worse.clues) == plain:
+                if (answers := self._answers(self._plain, worse.clues)) == plain:
                     return "alters nothing"
+                if set(map(repr, answers)) == {repr(Unsupported)}:  # it forces an option that the port lacks
+                    return "cannot be planted"
                 if not self.is_green():
                     return "red"
             with mock.patch.object(runner, "ask", watched):
@@ -100,7 +103,7 @@ class Trials:
                 return "alters nothing"
             return "GREEN" if self.is_green(side) else "red"
         except TokequivError:
-            return "does not load"
+            return "cannot be planted"
         finally:
             side.runner.close()
 

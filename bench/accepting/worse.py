@@ -92,7 +92,7 @@ def _of_sequences(op: Op, witness: Any, trigger: Trigger, ids_of: IdsOf, random:
         raise ValueError("cannot handle this input")
 
     def is_varied(item: Any) -> bool:
-        """No probe is like this, so only the rule about words can tell."""
+        """No witness is like this, and few probes are."""
         varied = sum(each > "~" for each in set(item)) > 8 if is_text else 8 < len(set(item)) < 30
         return varied and any(trigger.spans_in(item))
 

@@ -77,6 +77,15 @@ def test_a_port_that_gets_worse_on_its_trigger_goes_red(tmp_path, op, known, wor
     assert any("has changed since it was accepted" in each.cause for each in new_findings(report))
 
 
+def test_runs_of_spaces_beside_a_trigger_are_excused(tmp_path):
+    """The demo has tokens for such runs, so the next word's ids depend on what stands before the run."""
+    corpus = tmp_path / "texts.txt"
+    corpus.write_text("’  a  ''\nb  ’   c  d\n’ <s>  a\na’ \x01  b\n", "utf-8")
+    port = program(tmp_path, encode="text = text.replace('\\u2019', chr(39))")
+    options = {"cases": "ordinary", "corpus": [corpus], "accept": tmp_path / "accepted.toml"}
+    assert audit(REFERENCE, port, update_accepted=True, **options).verdict == "agree"
+
+
 def test_a_chat_that_gets_worse_in_an_accepted_way_goes_red(tmp_path):
     def rendering(content):
         return with_config(tmp_path, chat_template=("(message['content'] or '')", content))

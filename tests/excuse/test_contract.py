@@ -81,6 +81,7 @@ def test_an_entry_tells_a_reviewer_what_it_lets_through(entry):
         (f"{SPACE}(?=.{{2000}})", "?"),
         (JOINER, "?"),
         (f"(?<=A){JOINER}", "?"),
+        (f"{SPACE}[\u4e00-\u9fff]{{3}}[^ ]*", ""),
     ],
 )
 def test_a_changed_answer_to_a_probe_is_one_finding_that_shows_it(run, entry, pattern, new):
@@ -125,8 +126,9 @@ def test_a_changed_entry_is_accepted_again_by_its_id_and_keeps_its_reason(run, p
     assert run(port(without(SPACE, JOINER))).verdict == "differ"
 
 
-def test_an_entry_that_was_edited_says_so(run, path, entry):
-    path.write_text(path.read_text().replace('"U+200D"', '"U+200D", "U+0041"'))
+@pytest.mark.parametrize(("old", "more"), [('"U+200D"', '"U+0041"'), ("encode = []", "decode = []")])
+def test_an_entry_that_was_edited_says_so(run, path, entry, old, more):
+    path.write_text(path.read_text().replace(old, f"{old}, {more}"))
     (finding,) = run(port(without(SPACE, JOINER))).findings
     assert (finding.status, "was edited" in finding.cause) == ("new", True)
 
@@ -142,6 +144,19 @@ def test_one_finding_is_accepted_and_the_others_stay_red(run, path):
             ids[SPACE]: ("accepted", "harmless"),
             ids["7"]: ("new", None),
         }
+
+
+@pytest.mark.parametrize("by_id", [True, False])
+def test_a_new_reason_goes_to_a_new_entry_and_to_no_other(run, path, entry, by_id):
+    wider = port(without(SPACE, JOINER, "\ufeff"))
+    for reason in ("known", ""):
+        path.write_text(path.read_text().replace('"known"', f'"{reason}"'))
+        before = path.read_text()
+        (new,) = new_findings(run(wider))
+        assert run(wider, update_accepted=True, finding=[new.id] * by_id, reason="own").verdict == "agree"
+        assert {each.id: each.reason for each in read_entries(path)} == {entry.id: reason, new.id: "own"}
+        assert run(wider).verdict == "agree"
+        path.write_text(before)
 
 
 def test_an_id_that_no_finding_has_changes_nothing(run, path, entry):
@@ -164,6 +179,12 @@ def test_stale_entries_are_removed_only_on_request(run, path, entry):
     assert read_entries(path) == [entry]
     report = run(port(), remove_stale=True, strict=True)
     assert (report.verdict, report.stale, read_entries(path)) == ("agree", (), [])
+
+
+def test_a_comment_below_a_stale_entry_stays(run, path, entry):
+    path.write_text(path.read_text().replace("[[diff", "# its own\n[[diff") + "\n# to do: decoding\n")
+    run(port(), remove_stale=True)
+    assert path.read_text().endswith("version = 2\n\n# to do: decoding\n")
 
 
 def test_an_entry_is_for_its_own_port(run, entry):
@@ -231,6 +252,14 @@ def test_an_accepted_death_withholds_only_what_kills(path, tmp_path, pattern, er
     assert report.verdict == "agree"
     with comparison(dying, accept=path) as compared:
         assert booked(compared, Encode(), *survivors) == {"agreed": len(survivors)}
+
+
+@pytest.mark.parametrize("error", [EngineDiedError, HangError])
+def test_a_death_that_turns_into_a_wrong_answer_goes_red(run, error):
+    assert run(port(dies_of(SPACE, error)), update_accepted=True).verdict == "agree"
+    worse = port(lambda text: "" if SPACE in text and len(text) > 4 else text, dies_of(SPACE, error))
+    (finding,) = new_findings(run(worse))
+    assert "has changed since it was accepted" in finding.cause
 
 
 def test_a_death_that_version_1_guessed_too_wide_is_narrowed(path):

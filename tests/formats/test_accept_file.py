@@ -115,7 +115,7 @@ def test_a_removed_entry_takes_only_its_own_comments_along(path):
     first, second = read_entries(path)
     change_entries(path, [Change(first, None)])
     assert read_entries(path) == [second]
-    assert re.findall(r"# c(\d+)", path.read_text()) == ["1", "2", "12", "13", "14", "15", "16"]
+    assert re.findall(r"# c(\d+)", path.read_text()) == ["1", "2", "11", "12", "13", "14", "15", "16"]
 
 
 def test_an_entry_that_another_run_has_replaced_is_added(path):

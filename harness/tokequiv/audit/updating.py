@@ -6,7 +6,7 @@ from itertools import groupby
 
 from tokequiv.audit.comparison import Comparison
 from tokequiv.audit.options import AuditOptions
-from tokequiv.audit.write_up import finding_id, finding_ids
+from tokequiv.audit.write_up import finding_id, finding_ids, unused_id
 from tokequiv.compare.ledger import Heading
 from tokequiv.errors import TokequivError
 from tokequiv.excuse.cause import UNEXPLAINED, Cause
@@ -90,15 +90,17 @@ class _Update:
         for replay in self.comparison.excuses.replays:
             if replay.cause and replay not in replaced:
                 old = replay.entry
-                reason = self._reason(old.id, old.reason, chosen=old.id in self._options.finding)
+                reason = (old.id in self._options.finding and self._options.reason) or old.reason
                 new = old if old.probes else self._maker.entry([replay.cause], replay.witness, old.id, reason)
                 yield Change(old, replace(new, reason=reason))
 
     def _predecessors(self) -> dict[Cause, Replay]:
         """For a new cause, the entry that it has outgrown, or the changed one whose witness it takes."""
         replays, found = self.comparison.excuses.replays, {}
+        apart = bool(self._options.finding or self._options.reason)  # it is accepted for a reason of its own
+        open_to_it = [each for each in replays if not (apart and each.cause)]
         for cause in self._new:
-            if same := [each for each in replays if each.entry.id == finding_id(self._side, cause)]:
+            if same := [each for each in open_to_it if each.entry.id == finding_id(self._side, cause)]:
                 found[cause] = max(same, key=lambda each: bool(each.cause))
         for replay in replays:
             if replay.unexcused and not replay.cause and replay not in found.values():
@@ -124,7 +126,8 @@ class _Update:
         return not broad
 
     def _entry_for(self, cause: Cause, replay: Replay | None) -> Entry:
-        entry_id = replay.entry.id if replay else finding_id(self._side, cause)
+        taken = {each.entry.id for each in self.comparison.excuses.replays}
+        entry_id = replay.entry.id if replay else unused_id(finding_id(self._side, cause), self._side, taken)
         reason = self._reason(
             entry_id, replay.entry.reason if replay else "", chosen=bool(self._options.finding)
         )

@@ -33,6 +33,12 @@ def finding_id(side: Side, cause: Cause) -> str:
     return cause.entry_id or digest([side.name, cause.key])
 
 
+def unused_id(name: str, side: Side, taken: set[str]) -> str:
+    while name in taken:
+        name = digest([name, side.id])
+    return name
+
+
 def finding_ids(
     comparisons: Iterable[Comparison], written: Mapping[Cause, Entry] | None = None
 ) -> dict[Comparison, dict[Cause, str]]:
@@ -43,10 +49,8 @@ def finding_ids(
         side = comparison.pair.candidate
         for cause in sorted(comparison.evidence, key=lambda each: not each.entry_id):
             name = written[cause].id if written and cause in written else finding_id(side, cause)
-            while name in taken:
-                name = digest([name, side.id])
-            taken.add(name)
-            own[cause] = name
+            own[cause] = unused_id(name, side, taken)
+            taken.add(own[cause])
     return ids
 
 

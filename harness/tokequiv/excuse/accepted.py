@@ -33,7 +33,8 @@ def entry_digest(entry: Entry) -> str:
         for name, each in entry.trigger.items()
         if isinstance(each, list) and each
     }
-    return digest([op.witness(item), op.options, lists])
+    needs = sorted((name, sorted(options)) for name, options in entry.trigger.get("needs", {}).items())
+    return digest([op.witness(item), op.options, lists, needs])
 
 
 def stored_witness(witness: Outcome) -> dict[str, Any]:

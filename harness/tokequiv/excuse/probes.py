@@ -35,6 +35,19 @@ _NEIGHBOURS = (
     *("1{}23", "A{}Bc", "a.{}, b", "{}'s", "a{} b c", "a {}b c", "a  {}  b", "a\n{}\nb\nc d", "a\t{}\tb"),
     *("é{}é", "中{}文", "😀{}😀", "a{}\u0301", "a{}{}{}{}{}b", "a{}b c{}d e{}f g"),
 )
+_SCRIPTS = (
+    *("今天天气很好{}我们一起去公园散步然后回家吃晚饭", "きょうはいい天気{}なのでみんなでこうえんへいきます"),
+    *("วันนี้อากาศดีมาก{}เราจึงไปเดินเล่นที่สวน", "ថ្ងៃនេះអាកាសធាតុល្អ{}យើងទៅដើរលេងនៅសួនច្បារ"),
+    *(
+        "오늘은 날씨가 좋아{}서 공원에 갑니다",
+        "आज मौसम अच्छा{}है और हम घूमने जाते हैं",
+        "الطقس جميل{}اليوم فنذهب إلى الحديقة",
+    ),
+    *("Сегодня хорошая{}погода, и мы идём гулять", "Σήμερα έχει {} ωραίο καιρό και βγαίνουμε"),
+)
+"""Ports have other paths for text that is not ASCII, and in a script without spaces a word reaches far."""
+_DEADLY_PLACES = {"hang": _PLACES[6:7], "crash": (_PLACES[1], *_PLACES[4:8])}
+"""Each of these costs a timeout or a restart."""
 _CELL = "a{}b {}'s"
 """Every member of a trigger is tried in this."""
 _SAMPLED, _SAMPLED_IF_DEADLY = 6, 3
@@ -120,6 +133,8 @@ class Probes:
         op, item = witness.op, witness.input
         members = self._members(op, trigger)
         if is_fatal(witness.failure):
+            if len(op.tokens_in(item)) <= _LONG_INPUT:
+                yield from ([self._placed(op, item, each)] for each in _DEADLY_PLACES[witness.kind])
             for acting, items in members.items() if witness.kind == "crash" else ():
                 yield from (
                     [Probe(acting, each)] for each in _spread(items, _SAMPLED_IF_DEADLY) if each != item
@@ -128,6 +143,7 @@ class Probes:
         places = self._places(witness.op.tokens_in(item))
         around = {repr(probe.input): probe for probe in (self._placed(op, item, each) for each in places)}
         yield from ([probe] for probe in around.values())
+        yield from ([self._placed(op, item, each)] for each in _SCRIPTS)
         for other in op.variants():
             yield [self._placed(other, item, each) for each in places[: len(_PLACES)]]
         for acting, items in members.items() if members != {op: [item]} else ():

@@ -53,5 +53,5 @@ class Replay:
         spelled = json.dumps(first.op.witness(first.input))
         shown = any((each.op, each.input) == self.unexcused[:2] for each in self.changed)
         probe = "this probe" if shown else f"the probe {spelled[:_QUOTED]}{'...' * (len(spelled) > _QUOTED)}"
-        others = f", or to one of the {count - 1} that are pinned with it" if count > 1 else ""
+        others = f", or to another of the {count} that are pinned together" if count > 1 else ""
         return f"{start}: it gives another answer to {probe}{others}."

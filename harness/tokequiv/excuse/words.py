@@ -8,8 +8,7 @@ asked here: the input without its triggers has to agree in any case.
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Sequence
-from itertools import compress
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from tokequiv.compare.judges.table import Judges
@@ -26,12 +25,12 @@ Held = tuple[Outcome, Sequence[Span]]
 """A difference, and where in its input the triggers are."""
 
 
-def _between(item: Any, spans: Iterable[Span], ends: list[int], starts: list[int], reach: int) -> list[Any]:
+def _between(item: Any, spans: Iterable[Span], ends: list[int], starts: list[int]) -> list[Any]:
     """The stretches around the words that hold the spans. Only the first and the last can be empty."""
     stretches: list[Any] = []
     done = 0
     for first, last in sorted(spans):
-        left, right = bisect_right(ends, first) - 1 - reach, bisect_left(starts, last) + reach
+        left, right = bisect_right(ends, first) - 1, bisect_left(starts, last)
         start = ends[left] if left >= 0 else 0
         if start > done or not stretches:
             stretches.append(item[done:start])
@@ -53,9 +52,15 @@ def _spelled(ids: Sequence[int]) -> str:
     return "".join(map("<{}>".format, ids))
 
 
-def _without_inner_ends(parts: list[list[int]]) -> list[list[int]]:
-    """Beside an added token, the id of a space depends on the word on its other side."""
-    return [parts[0][:-1], *(each[1:-1] for each in parts[1:-1]), parts[-1][1:]]
+def _without_inner_words(parts: list[list[int]], texts: Mapping[int, str]) -> list[list[int]]:
+    """The ids of the stretches, without those of each word that is next to a trigger's."""
+    kept = []
+    for number, ids in enumerate(parts):
+        begun = next((at + 1 for at, index in enumerate(ids) if texts[index].strip()), len(ids))
+        cuts = [at for at in range(begun, len(ids)) if texts[ids[at]][:1].isspace()]
+        start = min(cuts, default=len(ids)) if number else 0
+        kept.append(ids[start : max(cuts, default=0) if number < len(parts) - 1 else None])
+    return kept
 
 
 class Words:
@@ -68,34 +73,33 @@ class Words:
         if not differences or not isinstance(differences[0][0].input, str):
             return self._in_decodings(differences)
         answers = [outcome.actual for outcome, _ in differences]
-        parts = self._encoded_stretches(differences, 0)
+        parts = self._encoded_stretches(differences)
         within = list(map(self._has_ids, answers, parts))
         # Engines differ on which word the space beside a trigger belongs to, and so on the next word's ids.
-        doubtful = [at for at, ok in enumerate(within) if not ok and self._has_text(answers[at], parts[at])]
         ties = self._pair.description and self._pair.description.model == "Unigram"
-        for at, wider in zip(
-            doubtful, self._encoded_stretches([differences[at] for at in doubtful], 1), strict=True
-        ):
-            within[at] = bool(ties) or self._has_ids(answers[at], wider and _without_inner_ends(wider))
+        for at, (answer, ids) in enumerate(zip(answers, parts, strict=True)):
+            if ids and not within[at] and self._has_text(answer, ids):
+                texts = self._texts_within({index for each in ids for index in each})
+                within[at] = bool(ties) or self._has_ids(answer, _without_inner_words(ids, texts))
         return within
 
     @staticmethod
     def _has_ids(answer: list[int], parts: list[list[int]] | None) -> bool:
         return parts is not None and _is_made_of(_spelled(answer), list(map(_spelled, parts)))
 
-    def _has_text(self, answer: list[int], parts: list[list[int]] | None) -> bool:
-        texts = self._reference.decoded([answer, *parts]) if parts else [None]
+    def _has_text(self, answer: list[int], parts: list[list[int]]) -> bool:
+        texts = self._reference.decoded([answer, *parts])
         whole, *bare = ("".join((text or "").split()) for text in texts)
         return None not in texts and _is_made_of(whole, bare)
 
-    def _encoded_stretches(self, differences: Sequence[Held], reach: int) -> list[list[list[int]] | None]:
+    def _encoded_stretches(self, differences: Sequence[Held]) -> list[list[list[int]] | None]:
         """The candidate's ids for the stretches of each input; None where it fails on one."""
         framed = []
         for outcome, spans in differences:
             cuts = (
                 [each.start() for each in edge.finditer(outcome.input)] for edge in (_WORD_END, _WORD_START)
             )
-            first, *middle, last = _between(outcome.input, spans, next(cuts), next(cuts), reach)
+            first, *middle, last = _between(outcome.input, spans, next(cuts), next(cuts))
             framed.append(
                 [
                     first and f"{first} {_FRAME}",
@@ -125,11 +129,12 @@ class Words:
     def _in_decodings(self, differences: Sequence[Held]) -> list[bool]:
         if not differences:
             return []
-        starting = self._word_starts({index for outcome, _ in differences for index in outcome.input})
+        within = self._texts_within({index for outcome, _ in differences for index in outcome.input})
+        starting = {index for index, text in within.items() if _WORD_START.match(text)}
         stretches = []
         for outcome, spans in differences:
             cuts = [at for at, index in enumerate(outcome.input) if index in starting]
-            stretches.append(_between(outcome.input, spans, cuts, cuts, 0))
+            stretches.append(_between(outcome.input, spans, cuts, cuts))
         texts = self._answers(differences[0][0].op, (filter(None, each) for each in stretches), str) | {
             (): ""
         }
@@ -139,10 +144,11 @@ class Words:
             for (outcome, _), parts in zip(differences, stretches, strict=True)
         ]
 
-    def _word_starts(self, ids: set[int]) -> set[int]:
+    def _texts_within(self, ids: set[int]) -> dict[int, str]:
+        """What each id adds to a decoding, which at the start would lose its space."""
         plain = tuple(self._pair.plain_ids[:1])
         word, *texts = self._reference.decoded([plain, *((*plain, index) for index in ids)])
-        return set(compress(ids, (_WORD_START.match(text or "", len(word or "")) for text in texts)))
+        return {index: (text or "")[len(word or "") :] for index, text in zip(ids, texts, strict=True)}
 
     def _answers(self, op: Op, groups: Iterable[Iterable[Any]], form: type) -> dict[Any, Any]:
         inputs = list(dict.fromkeys(item for group in groups for item in group))

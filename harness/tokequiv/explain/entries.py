@@ -26,6 +26,7 @@ _BROAD = 1 / 3
 """A fault in a whole script takes under a tenth of the prose, and one in every vowel over a third."""
 _SHOWN = 24
 """An entry shows this many pieces or characters of each answer, which fits on a line or two."""
+_SIDES = ("reference", "candidate")
 _SMALL_VOCABULARY = 3000
 """It stands in for the size of a vocabulary that is not known. No real one is smaller."""
 
@@ -112,6 +113,10 @@ def _stored(cause: Cause, trigger: Trigger, witness: Outcome) -> dict[str, Any]:
 def _shown(pair: Pair, witness: Outcome) -> dict[str, Any]:
     """Both answers as a reviewer can read them. Long ones are cut to where they part."""
     answers = [each["ids"] if isinstance(each, dict) else each for each in witness[2:4]]
+    if isinstance(witness.actual, dict) and answers[0] == answers[1]:
+        return {
+            side: (each["type_ids"] or [])[:_SHOWN] for side, each in zip(_SIDES, witness[2:4], strict=True)
+        }
     if not witness.failure and max(map(len, answers)) > _SHOWN:
         answers = list(parting(*answers))
     pieces = pair.description.pieces if pair.description else ()
@@ -123,4 +128,4 @@ def _shown(pair: Pair, witness: Outcome) -> dict[str, Any]:
             return answer[:_SHOWN]
         return [(0 <= index < len(pieces) and pieces[index]) or f"id {index}" for index in answer[:_SHOWN]]
 
-    return dict(zip(("reference", "candidate"), map(readable, answers), strict=True))
+    return dict(zip(_SIDES, map(readable, answers), strict=True))

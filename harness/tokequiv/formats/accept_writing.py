@@ -102,7 +102,8 @@ def _changed(text: str, changes: Sequence[Change], path: Path) -> str:
             wanted[wanted.index(old)] = new
         elif new and new not in wanted:
             wanted.append(new)
-    kept = "".join(_rewritten(block, entry) for block, entry in zip(blocks, wanted, strict=False) if entry)
+    both = zip(blocks, wanted, strict=False)
+    kept = "".join(_rewritten(block, entry) if entry else _comments_after(block) for block, entry in both)
     added = "".join(map(_entry_text, filter(None, wanted[len(blocks) :])))
     text = (tomlkit.dumps(document) + kept).rstrip("\n") + "\n" + added
     try:
@@ -112,10 +113,20 @@ def _changed(text: str, changes: Sequence[Change], path: Path) -> str:
     return text
 
 
+def _masked(text: str) -> str:
+    """Without its strings, in which a line may look like a comment or an entry."""
+    return _STRING_OR_COMMENT.sub(lambda match: match[1] or "_" * len(match[0]), text)
+
+
+def _comments_after(block: str) -> str:
+    """Those below an entry's last value may be about something else, so they stay when it goes."""
+    *_, last = re.finditer(r"^[ \t]*[^#\s].*", _masked(block), re.MULTILINE)
+    return block[last.end() :].lstrip("\n")
+
+
 def _cut(text: str) -> list[str]:
     """What comes before the first entry, and then each entry."""
-    masked = _STRING_OR_COMMENT.sub(lambda match: match[1] or "_" * len(match[0]), text)
-    starts = [match.start() for match in _ENTRY_START.finditer(masked)]
+    starts = [match.start() for match in _ENTRY_START.finditer(_masked(text))]
     return [text[start:end] for start, end in pairwise([0, *starts, len(text)])]
 
 

@@ -65,7 +65,7 @@ def _sections(report: Report) -> Iterator[str]:
             yield render_finding(finding, report)
     yield from _section("Tolerated (differences of format; they fail only under --strict)", brief)
     yield from _section(
-        "Stale accepted entries (they no longer differ; delete them from the file)",
+        "Stale accepted entries (they no longer differ; --remove-stale removes them)",
         [facts.stale(entry) for entry in report.stale],
     )
     notes = (
