@@ -95,6 +95,13 @@ def test_an_accept_file_keeps_its_faults_green(tmp_path, name):
     assert_excused_before_and_after_migration(tmp_path, name, sources(tmp_path), cases)
 
 
+@pytest.mark.parametrize("name", ["ports", "chats", "serving"])
+def test_the_probes_are_those_that_version_2_pinned(tmp_path, name):
+    sources, cases = PLANTED[name]
+    report = audit(*sources(tmp_path), cases=cases, accept=STORED.parent / "accept-2" / f"{name}.toml")
+    assert_all_excused(report, name)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("model", "engine"), [("t5", "spm"), ("bert", "js")])
 def test_an_accept_file_keeps_a_real_pair_green(tmp_path, model, engine):
