@@ -16,6 +16,7 @@ from tokequiv.errors import TokequivError
 from tokequiv.formats.tokenizer_json import read_tokenizer_json
 from tokequiv.formats.write_tokenizer_json import write_tokenizer_json
 
+pytestmark = pytest.mark.library
 FEW = "same_ or text_edges or hazards or ordinary or added_tokens or pair"
 MODELS = ["gpt2", "mistral", "t5", "bert"]
 slow = pytest.mark.slow

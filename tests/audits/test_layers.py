@@ -117,7 +117,7 @@ def names_of(requirements):
 
 def distributions(names):
     """Those that provide these imports, apart from Python's own and the checkout's."""
-    own = {"tokequiv", "bench", "scripts", *(path.stem for path in (ROOT / "tests").glob("*.py"))}
+    own = {"tokequiv", "bench", "examples", "scripts", *(path.stem for path in (ROOT / "tests").glob("*.py"))}
     libraries = {name.partition(".")[0] for name in names} - sys.stdlib_module_names - own
     providers = packages_distributions() | {"google": ["protobuf"], "llama_cpp": ["llama-cpp-python"]}
     return {canonicalize_name(providers.get(name, [name])[0]) for name in libraries}

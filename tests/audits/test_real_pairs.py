@@ -11,7 +11,7 @@ from tokequiv.adapters.libllama import find_library
 from tokequiv.errors import EngineMissingError
 from tokequiv.formats.gguf_metadata import read_metadata, write_vocab_only
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.library, pytest.mark.slow]
 FOCUSED = "same_ or text_edges or hazards or ordinary"
 
 

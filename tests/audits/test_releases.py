@@ -10,6 +10,7 @@ import real
 from auditing import DEMO, audit, cli, cli_here, demo_copy, lose_bos, new_findings
 from tokequiv.adapters.releases import release_of
 
+pytestmark = pytest.mark.library
 FEW = "same_ or hazards or ordinary_texts or decoding_every"
 slow = pytest.mark.slow
 

@@ -2,8 +2,10 @@
 
 import json
 import shlex
+import shutil
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -154,6 +156,9 @@ def test_accepted_template_faults_hold_on_any_seed_and_hide_nothing(tmp_path, re
         assert (report.verdict, len(report.findings)) == ("agree", len(known))
     (finding,) = new_findings(run(reference, model(tmp_path / "c", *known, fresh), **options))
     assert FAULTS[fresh][2] in finding.cause
+    worse = model(tmp_path / "c2", *known, fresh)
+    both = options | {"accept": Path(shutil.copy(options["accept"], tmp_path / "both.toml"))}
+    assert run(reference, worse, update_accepted=True, finding=[finding.id], **both).verdict == "agree"
     assert len(run(reference, model(tmp_path / "d"), **options).stale) == len(known)
 
 

@@ -27,6 +27,7 @@ from tokequiv.formats.description import AddedToken, Description, Serving
 from tokequiv.formats.write_gguf import write_gguf
 from tokequiv.formats.write_tokenizer_json import files_written, write_tokenizer_json
 
+pytestmark = pytest.mark.library
 WITH_VECTORS = [
     "bert-bge",
     "command-r",

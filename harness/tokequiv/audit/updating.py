@@ -91,7 +91,15 @@ class _Update:
             if replay.cause and replay not in replaced:
                 old = replay.entry
                 reason = (old.id in self._options.finding and self._options.reason) or old.reason
-                new = old if old.probes else self._maker.entry([replay.cause], replay.witness, old.id, reason)
+                # A fault that is accepted now has changed the answers to the probes that it shows in.
+                outdated = replay.changed and any(
+                    self._found[c].witness.op.name == replay.witness.op.name for c in self.written
+                )
+                new = (
+                    old
+                    if old.probes and not outdated
+                    else self._maker.entry([replay.cause], replay.witness, old.id, reason)
+                )
                 yield Change(old, replace(new, reason=reason))
 
     def _predecessors(self) -> dict[Cause, Replay]:

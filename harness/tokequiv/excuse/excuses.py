@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import chain, groupby
 from typing import Any
 
-from tokequiv.compare.judges.table import Judges
+from tokequiv.compare.judges.table import JUDGES, Judges
 from tokequiv.compare.ledger import Heading
 from tokequiv.compare.outcome import Outcome
 from tokequiv.excuse import accepted
@@ -19,6 +19,7 @@ from tokequiv.excuse.rules import TOLERATED, Rules
 from tokequiv.excuse.trigger import Span
 from tokequiv.excuse.unicode_version import dated_splits
 from tokequiv.excuse.words import Words
+from tokequiv.formats.accept_features import feature_phrase
 from tokequiv.formats.accept_file import Entry
 from tokequiv.ops.answers import WITHHELD, is_fatal
 from tokequiv.ops.decode import Decode
@@ -61,13 +62,15 @@ class Excuses:
         """Adopts the entries of these operations that still hold. Returns the replays that must be booked."""
         due = [entry for entry in self._waiting if accepted.witness_of(entry)[0].name in op_names]
         self._waiting = [entry for entry in self._waiting if entry not in due]
-        replays = list(filter(None, map(self._adopt, due)))
+        replays = list(filter(None, (self._adopt(entry, due) for entry in due)))
         self.replays += replays
         for each in (each for each in replays if each.witness.differs):
             each.unexcused = next(filter(self._is_unexcused, self._doubtful(each)), None)
+            if each.changed and each.cause and not each.unexcused:  # no other finding stands for the change
+                each.cause, each.unexcused = None, each.witness
         return [each for each in replays if each.unexcused]
 
-    def _adopt(self, entry: Entry) -> Replay | None:
+    def _adopt(self, entry: Entry, due: Sequence[Entry]) -> Replay | None:
         known, (op, item) = self.known, accepted.witness_of(entry)
         pins = {} if known.pair.recorded else entry.probes  # vectors cannot be asked for a probe
         if pins and pins["model"] != self.probes.model:
@@ -88,10 +91,25 @@ class Excuses:
                 replay.changed = self.probes.first_changed(witness, trigger, pins.get("answers", ()))
         elif is_fatal(witness.failure) and not (witness.symptoms or known.pair.recorded):
             trigger = Deadly(known.pair, witness).within(trigger)
-        if not (replay.changed or replay.edited or (experiment and not replay.patch)):
+        changed = replay.changed and not self._shows_another_fault(replay, due)
+        if not (changed or replay.edited or (experiment and not replay.patch)):
             same = (each for each in self.witnesses if each.entry_id == entry.id and not replay.patch)
             replay.cause = known.add(next(same, accepted.cause_of(entry, replay.patch)), trigger)
         return replay
+
+    def _shows_another_fault(self, replay: Replay, entries: Sequence[Entry]) -> bool:
+        """A symptom that no entry lists is a finding of its own, and not one for each entry that it meets."""
+        op, inputs = replay.changed[0].op, [probe.input for probe in replay.changed[:_SHOWN]]
+        if op.name not in JUDGES or inputs == [replay.witness.input]:
+            return False
+        listed = {
+            feature_phrase(feature): each.id
+            for each in entries
+            for feature in each.trigger.get("features", ())
+        }
+        with self.known.judges.unbooked():
+            outcomes = self.known.judges.look(op, inputs, listed)
+        return any(not (s.rule or s.feature in listed) for each in outcomes for s in each.symptoms or ())
 
     def _witness(self, op: Op, item: Any) -> Outcome:
         """It is asked even where the trigger of an earlier entry would withhold it."""
@@ -101,7 +119,11 @@ class Excuses:
         return outcome
 
     def _doubtful(self, replay: Replay) -> Iterator[Outcome]:
-        if replay.cause and not replay.patch and (replay.entry.actual or replay.entry.probes):
+        if (
+            replay.cause
+            and not (replay.patch or replay.changed)
+            and (replay.entry.actual or replay.entry.probes)
+        ):
             return  # the entry pins this very answer
         for op, probes in groupby(replay.changed[:_SHOWN], lambda probe: probe.op):
             yield from self.known.judges.look(op, [probe.input for probe in probes])
