@@ -189,6 +189,7 @@ def test_a_comment_below_a_stale_entry_stays(run, path, entry):
 
 def test_an_entry_is_for_its_own_port(run, entry):
     assert run(port(without(SPACE, JOINER), name="other")).verdict == "differ"
+    assert run(port(without(SPACE, JOINER), name="Toy")).verdict == "agree"
 
 
 def test_two_models_share_a_file(run, path, entry):

@@ -50,7 +50,8 @@ class Excuses:
         """For an accepted cause, the new one that takes its differences which leave their words."""
         self._words = Words(judges)
         side = judges.pair.candidate
-        self._waiting = [entry for entry in entries if entry.candidate in (side.port, side.name)]
+        names = side.port.lower(), side.name.lower()
+        self._waiting = [entry for entry in entries if entry.candidate.lower() in names]
         self._version_read = False
 
     @property
