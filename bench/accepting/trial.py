@@ -78,10 +78,10 @@ class Trials:
             with mock.patch.object(runner, "ask", partial(worse.asked, ask)):
                 if (answers := self._answers(self._plain, worse.clues)) == plain:
                     return "alters nothing"
-                if set(map(repr, answers)) == {repr(Unsupported)}:  # it forces an option that the port lacks
-                    return "cannot be planted"
                 if not self.is_green():
                     return "red"
+                if set(map(repr, answers)) == {repr(Unsupported)}:  # it forces an option that the port lacks
+                    return "cannot be planted"
             with mock.patch.object(runner, "ask", watched):
                 self.is_green()
             return "GREEN" if any(altered) else "NEVER ASKED"

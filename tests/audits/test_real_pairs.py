@@ -6,6 +6,7 @@ import pytest
 
 import real
 from auditing import audit, cli_here, new_findings
+from stored_faults import STORED
 from tokequiv import load
 from tokequiv.adapters.libllama import find_library
 from tokequiv.errors import EngineMissingError
@@ -57,6 +58,14 @@ def test_t5_in_sentencepiece_and_javascript(capfd):
         assert bare["hf"].encode([finding.witness["text"]], **finding.options) == [finding.expected]
         assert bare[finding.candidate].encode([finding.witness["text"]], **options) == [finding.actual]
     assert all(cli_here(capfd, *each.replay[1:]).returncode == 1 for each in new_findings(report))
+
+
+def test_hiding_t5s_special_pieces_changes_no_other_text(tmp_path):
+    corpus = tmp_path / "c.jsonl"
+    texts = ["\x85", *(f"\0\0{digit}\x85" for digit in range(3))]
+    corpus.write_text("".join(json.dumps({"text": each}) + "\n" for each in texts))
+    sources, accept = (hf("t5"), f"spm:{real.model('t5')}"), STORED / "accepted" / "t5-spm.toml"
+    assert audit(*sources, cases="ordinary", corpus=[corpus], accept=accept).verdict == "agree"
 
 
 def test_an_accepted_nfkc_has_the_unicode_version_of_the_candidate(tmp_path):

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
-from tokequiv.compare.structure import with_option
+from tokequiv.compare.structure import digest, with_option
 from tokequiv.formats.description import STAGE_FIELDS, Description, Step
 from tokequiv.formats.sentencepiece_model import charsmap_normalizer
 from tokequiv.formats.steps import metaspace_step
@@ -172,7 +172,8 @@ def unigram_special_suspect(description: Description) -> Iterator[Patch]:
     if description.model != "Unigram":
         return
     hidden = description.special_ids
-    tokens = [f"\0\0{index}" if index in hidden else piece for index, piece in enumerate(description.tokens)]
+    # No input may spell the piece that takes a hidden one's place.
+    tokens = [f"\0{digest(at)}" if at in hidden else piece for at, piece in enumerate(description.tokens)]
     # The library gives an added token that its model lacks the next free id.
     moved = sorted(each.id for each in description.added if each.id in hidden or each.id >= len(tokens))
     back = dict(enumerate(moved, len(tokens)))
