@@ -10,6 +10,8 @@ from stored_faults import STORED
 from tokequiv import load
 from tokequiv.adapters.libllama import find_library
 from tokequiv.errors import EngineMissingError
+from tokequiv.formats.accept_file import read_entries
+from tokequiv.formats.accept_writing import Change, change_entries
 from tokequiv.formats.gguf_metadata import read_metadata, write_vocab_only
 
 pytestmark = [pytest.mark.library, pytest.mark.slow]
@@ -64,7 +66,9 @@ def test_hiding_t5s_special_pieces_changes_no_other_text(tmp_path):
     corpus = tmp_path / "c.jsonl"
     texts = ["\x85", *(f"\0\0{digit}\x85" for digit in range(3))]
     corpus.write_text("".join(json.dumps({"text": each}) + "\n" for each in texts))
-    sources, accept = (hf("t5"), f"spm:{real.model('t5')}"), STORED / "accepted" / "t5-spm.toml"
+    sources, accept = (hf("t5"), f"spm:{real.model('t5')}"), tmp_path / "a.toml"
+    entries = read_entries(STORED / "accepted" / "t5-spm.toml")
+    change_entries(accept, [Change(None, each) for each in reversed(entries)])  # the hiding comes first
     assert audit(*sources, cases="ordinary", corpus=[corpus], accept=accept).verdict == "agree"
 
 
