@@ -27,6 +27,13 @@ def test_decoding_split_characters(check, plan):
     check.decodes_alike(decoding.split_characters(plan))
 
 
+def test_decoding_ids_past_the_vocabulary(check):
+    """A model can emit every id below the vocab_size of its config.json."""
+    for checker, comparison in check.each():
+        pair = comparison.pair
+        checker.decodes_alike(decoding.with_spare_ids(pair.spare_ids, pair.plain_ids), skip_special=EITHER)
+
+
 def test_decoding_real_text(check, plan):
     texts = [*decoding.decoding_hazards(plan), *(entry.text for entry in shipped("code") + shipped("chat"))]
     check.decodes_alike(check.ids_of(texts))

@@ -2,6 +2,7 @@
 
 from tokequiv.audit.serving_checks import chats_alike, streams_join_up
 from tokequiv.inputs import serving
+from tokequiv.inputs.not_unicode import streams_with_stray_bytes
 from tokequiv.ops.pair import EncodePair
 from tokequiv.ops.stop import ROLES, Stop
 
@@ -21,6 +22,11 @@ def test_streaming(check, plan):
     cut = serving.cut_everywhere(check.ids_of(serving.texts_to_cut(plan)))
     whole = (((), ids) for ids in check.ids_of(serving.texts_to_stream(plan)))
     streams_join_up(check, [*cut, *whole])
+
+
+def test_streaming_stray_bytes(check, plan):
+    """A byte that is not UTF-8 neither ends a stream nor takes the words after it."""
+    streams_join_up(check, streams_with_stray_bytes(plan, check.ids_of_one))
 
 
 def test_pairs(check):

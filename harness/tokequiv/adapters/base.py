@@ -6,6 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 from tokequiv.formats.description import Description, Serving
+from tokequiv.ops.answers import Unsupported
+from tokequiv.ops.encode import Encode
+from tokequiv.ops.encode_bytes import as_string
 from tokequiv.ops.operation import Op
 
 if TYPE_CHECKING:
@@ -69,6 +72,7 @@ class EngineSettings:
 
 StreamInput = tuple[Sequence[int], Sequence[int]]
 """The prompt's ids, then the generated ids, which are fed one at a time."""
+_NO_BYTES = Unsupported("only an engine that takes bytes can be given those that are not UTF-8")
 
 
 class Engine:
@@ -112,6 +116,13 @@ class Engine:
             raise NotImplementedError(f"it has no means to answer `{op.name}`")
         answers: list[Any] = getattr(self, op.name)(inputs, **op.options)
         return answers
+
+    def encode_bytes(self, inputs: Sequence[bytes], **options: bool) -> list[Any]:
+        """An engine that takes strings can be given lone surrogates."""
+        texts = list(map(as_string, inputs))
+        strings = [text for text in texts if text is not None]
+        answers = iter(self.answer(Encode(**options), strings) if strings else ())
+        return [_NO_BYTES if text is None else next(answers) for text in texts]
 
     def serving(self) -> Serving:
         """The special and stop ids that the engine goes by."""

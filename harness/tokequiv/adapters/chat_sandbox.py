@@ -7,6 +7,7 @@ import contextlib
 import json
 import signal
 import sys
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from functools import cache
 from typing import Any, NoReturn
@@ -16,6 +17,8 @@ from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
 from jinja2.sandbox import ImmutableSandboxedEnvironment, is_internal_attribute
 from jinja2.utils import Namespace
+
+from tokequiv.adapters.chat_trace import Trace, TracedTemplate
 
 _COMPILED_A_SECOND = 10_000
 """Characters of a template, with a wide margin: one real template takes two seconds to compile."""
@@ -89,8 +92,7 @@ def _to_json(
     )
 
 
-@cache
-def _compiled(template: str, now: str) -> Template:
+def _environment(now: str) -> _Environment:
     environment = _Environment(trim_blocks=True, lstrip_blocks=True, extensions=[_Generation, loopcontrols])
     environment.filters["tojson"] = _to_json
     clock = datetime.fromisoformat(now)
@@ -100,14 +102,36 @@ def _compiled(template: str, now: str) -> Template:
         dict=_Dict(),
         namespace=_Namespace,
     )
-    return environment.from_string(template)
+    return environment
 
 
-def _render(template: str, now: str, variables: dict[str, Any]) -> dict[str, str]:
+@cache
+def _compiled(template: str, now: str) -> Template:
+    return _environment(now).from_string(template)
+
+
+@cache
+def _traced(template: str, now: str) -> TracedTemplate:
+    return TracedTemplate(_environment(now), template)
+
+
+def _render(template: str, now: str, variables: dict[str, Any], *, trace: bool) -> dict[str, Any]:
     limit = _OUTPUT_CHARACTERS + 4 * len(json.dumps(variables))
+    if not trace:
+        return _outcome(lambda: _compiled(template, now).generate(variables), limit)
+    if "text" not in (failure := _outcome(lambda: [str(_traced(template, now).branches)], limit)):
+        return failure | Trace().as_json() | {"branches": 0, "variables": []}
+    traced = _traced(template, now)
+    outcome = _outcome(lambda: traced.template.generate(traced.watching(variables)), limit)
+    # A sound template may recurse without end on a conversation that the search made up.
+    failure = {} if "text" in outcome else {"error": str(outcome)}
+    return failure | traced.trace.as_json() | {"branches": traced.branches, "variables": traced.variables}
+
+
+def _outcome(render: Callable[[], Iterable[str]], limit: int) -> dict[str, str]:
     parts, size = [], 0
     try:
-        for part in _compiled(template, now).generate(variables):
+        for part in render():
             parts.append(part)
             if (size := size + len(part)) > limit:
                 raise _RefusedError(f"writes more than {limit:,} characters for one conversation")
@@ -132,13 +156,13 @@ def main() -> None:
             resource.setrlimit(resource.RLIMIT_AS, (_MEMORY_BYTES, _MEMORY_BYTES))
     for line in sys.stdin.buffer:
         request = json.loads(line)
-        replies = []
+        replies, trace = [], request["trace"]
         for name, variables in request["jobs"]:
             if sys.platform != "win32":
                 # Nothing handles SIGPROF, so it ends the process even in the middle of a C function.
                 compiling = len(request["templates"][name]) / _COMPILED_A_SECOND
                 signal.setitimer(signal.ITIMER_PROF, request["seconds"] + min(compiling, _MOST_TO_COMPILE))
-            replies.append(_render(request["templates"][name], request["now"], variables))
+            replies.append(_render(request["templates"][name], request["now"], variables, trace=trace))
             if "refused" in replies[-1]:
                 break
         print(json.dumps(replies), flush=True)

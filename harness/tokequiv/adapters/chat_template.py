@@ -13,13 +13,13 @@ from typing import Any
 from tokequiv.errors import TokequivError
 from tokequiv.formats.side_files import TOKENIZER_CONFIG, content_of, read_side_file
 from tokequiv.ops.answers import Failure
-from tokequiv.ops.conversation_features import Conversation
+from tokequiv.ops.conversation_features import REASONING_KEYS, Conversation
 
 CLOCK = datetime(2025, 3, 4, 12, 0, 0)
 """The local time that `strftime_now` tells. Every engine with a renderer of its own must be set to it."""
 
 _CPU_SECONDS = 2
-_REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
+_SLOWER_WITH_A_TRACE = 5
 
 
 def configured_tokens(folder: Path | None) -> dict[str, str]:
@@ -34,7 +34,7 @@ def configured_tokens(folder: Path | None) -> dict[str, str]:
 
 def _as_templates_see(message: Mapping[str, Any]) -> dict[str, Any]:
     seen = {key: value for key, value in message.items() if value is not None}
-    reasoning = next((seen[key] for key in _REASONING_KEYS if key in seen), None)
+    reasoning = next((seen[key] for key in REASONING_KEYS if key in seen), None)
     return seen if reasoning is None else {"thinking": reasoning, **seen, "reasoning_content": reasoning}
 
 
@@ -50,8 +50,13 @@ class ChatRenderer:
     def render(self, conversations: Sequence[Conversation]) -> list[str | Failure]:
         """Each conversation's text, or a Failure where the template rejects it."""
         jobs = list(map(self._job, conversations))
-        texts = iter(self._run([job for job in jobs if not isinstance(job, Failure)]))
+        replies = self._run([job for job in jobs if not isinstance(job, Failure)])
+        texts = (each["text"] if "text" in each else Failure("error", each["error"]) for each in replies)
         return [job if isinstance(job, Failure) else next(texts) for job in jobs]
+
+    def trace(self, conversations: Sequence[Conversation], name: str) -> list[dict[str, Any]]:
+        """What this template does with each conversation, as `chat_trace.py` tells it, and any "error"."""
+        return self._run([(name, self._variables(each)) for each in conversations], trace=True)
 
     def _job(self, conversation: Conversation) -> tuple[str, dict[str, Any]] | Failure:
         tools = conversation.get("tools")
@@ -60,22 +65,34 @@ class ChatRenderer:
             return Failure("error", f"it has no chat template named {name}")
         if not conversation["messages"]:
             return Failure("error", "the conversation has no message")
-        return name, {
+        return name, self._variables(conversation)
+
+    def _variables(self, conversation: Conversation) -> dict[str, Any]:
+        return {
             **self._tokens,
-            "messages": list(map(_as_templates_see, conversation["messages"])),
-            "tools": tools,
             "documents": None,
+            **conversation.get("variables", {}),
+            "messages": list(map(_as_templates_see, conversation["messages"])),
+            "tools": conversation.get("tools"),
             "add_generation_prompt": conversation.get("add_generation_prompt", False),
         }
 
-    def _run(self, jobs: Sequence[tuple[str, dict[str, Any]]]) -> list[str | Failure]:
+    def _run(
+        self, jobs: Sequence[tuple[str, dict[str, Any]]], *, trace: bool = False
+    ) -> list[dict[str, Any]]:
         if self._process is None:
             # -P: the current folder may be a model's, whose Python files must not be imported.
             command = [sys.executable, "-P", "-m", "tokequiv.adapters.chat_sandbox"]
             self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         process = self._process
         assert process.stdin and process.stdout
-        request = {"templates": self._templates, "jobs": jobs, "now": str(CLOCK), "seconds": _CPU_SECONDS}
+        request: dict[str, Any] = {
+            "templates": self._templates,
+            "jobs": jobs,
+            "now": str(CLOCK),
+            "trace": trace,
+        }
+        request["seconds"] = _CPU_SECONDS * (_SLOWER_WITH_A_TRACE if trace else 1)
         with contextlib.suppress(BrokenPipeError):
             process.stdin.write(json.dumps(request).encode() + b"\n")
             process.stdin.flush()
@@ -84,10 +101,10 @@ class ChatRenderer:
             if sys.platform != "win32" and status == -signal.SIGPROF:
                 raise self._refusal(f"runs for more than {_CPU_SECONDS} s on one conversation")
             raise self._refusal(f"ends the renderer (exit status {status})")
-        replies = json.loads(line)
+        replies: list[dict[str, Any]] = json.loads(line)
         if replies and "refused" in replies[-1]:
             raise self._refusal(replies[-1]["refused"])
-        return [reply["text"] if "text" in reply else Failure("error", reply["error"]) for reply in replies]
+        return replies
 
     def _refusal(self, cause: str) -> TokequivError:
         self.close()

@@ -5,7 +5,8 @@ import shlex
 from collections.abc import Sequence
 from typing import Any
 
-from tokequiv.adapters.base import Engine, EngineDiedError, EngineSettings, Source
+from tokequiv.adapters.base import EngineDiedError, EngineSettings, Source
+from tokequiv.adapters.ports import Port
 from tokequiv.adapters.program import Program
 from tokequiv.adapters.protocol import PROTOCOL, read_hello, read_results, read_stop
 from tokequiv.adapters.tokenizer_loading import advice_on_format
@@ -16,7 +17,7 @@ from tokequiv.ops.operation import Op
 MODEL = "{model}"
 
 
-class ProtocolEngine(Engine):
+class ProtocolEngine(Port):
     """An engine whose constructor calls `start`."""
 
     def start(self, arguments: Sequence[str], preamble: bytes = b"") -> None:
@@ -29,14 +30,19 @@ class ProtocolEngine(Engine):
             if isinstance(error, TokequivError):
                 raise
             raise TokequivError(f"{spec}: {self.failed_start(error)}") from None
-        self.name, self.version, self.traits = hello.name, hello.version, hello.traits
+        self.name, self.version, self.traits, self.wants = (
+            hello.name,
+            hello.version,
+            hello.traits,
+            hello.wants,
+        )
 
     def failed_start(self, error: Exception) -> str:
         what = "ended before it answered" if isinstance(error, EngineDiedError) else "declined"
         return f"the program {what} `hello`. It must reply to each line until its input ends.\n{error}"
 
-    def answer(self, op: Op, inputs: Sequence[Any], **fields: Any) -> list[Any]:
-        request = {"op": op.name, op.request_key: list(map(op.in_request, inputs)), **op.options, **fields}
+    def send(self, op: Op, inputs: Sequence[Any], **fields: Any) -> list[Any]:
+        request = op.request(inputs) | fields
         return self._program.ask(request, lambda reply: read_results(reply, op, len(inputs)))
 
     def serving(self) -> Serving:

@@ -8,7 +8,7 @@ from typing import Any
 
 from tokequiv.adapters.base import Engine, EngineSettings, Source, StreamInput
 from tokequiv.adapters.chat_template import ChatRenderer, configured_tokens
-from tokequiv.adapters.drivers.hf import Tokenizer, line_of
+from tokequiv.adapters.drivers.hf import Tokenizer, line_of, load
 from tokequiv.adapters.library import open_library
 from tokequiv.adapters.stepwise import Stepwise, without_byte_fallback
 from tokequiv.adapters.tokenizer_loading import format_2_refusal, load_tokenizer
@@ -129,6 +129,20 @@ class HfEngine(TokenizersEngine):
         elif not is_format_2(text):
             way_out += f" Some files load only before 1.0: try hf@{_LAST_OF_LINE_0}:{source.location}."
         self.tokenizer = load_tokenizer(self.library, text, source.path, way_out)
+
+    def offsets(self, texts: Sequence[str], **options: bool) -> list[Any]:
+        return self.tokenizer.offsets(texts, **options)
+
+    def as_saved(self, texts: Sequence[str], **options: bool) -> list[Any]:
+        """Each is asked beside one longer text, since padding may be to the longest of a batch."""
+        return [self._as_saved.encode([text, f"{text} a a"], **options)[0] for text in texts]
+
+    @cached_property
+    def _as_saved(self) -> Tokenizer:
+        assert self.source.path
+        if RUN_AS_FORMAT_1 in self.notes:
+            raise NotImplementedError("the installed tokenizers cannot load the file as it is saved")
+        return self.library.make(load, read_text(self.source.path), as_saved=True)
 
     @classmethod
     def describe(cls, source: Source, settings: EngineSettings) -> Description:

@@ -80,12 +80,12 @@ class JsEngine(ProtocolEngine):
     def describe(cls, source: Source, settings: EngineSettings) -> Description:
         return HfEngine.describe(source, settings)
 
-    def answer(self, op: Op, inputs: Sequence[Any], **fields: Any) -> list[Any]:
+    def send(self, op: Op, inputs: Sequence[Any], **fields: Any) -> list[Any]:
         if isinstance(op, Chat):
             from tokequiv.adapters.chat_template import CLOCK
 
             fields = {"templates": self._templates, "clock": CLOCK.isoformat()}
-        return super().answer(op, inputs, **fields)
+        return super().send(op, inputs, **fields)
 
     @cached_property
     def _templates(self) -> Mapping[str, str] | None:

@@ -60,6 +60,7 @@ function operations(library, tokenizer) {
       name: "transformers.js",
       version: library.env?.version,
       traits: ["empty-decode"],
+      wants: ["template-variables", "lone-surrogates"],
     }),
 
     encode: ({ texts, add_special, parse_special }) =>
@@ -78,11 +79,11 @@ function operations(library, tokenizer) {
       stopClock(clock);
       if (templates) tokenizer.chat_template = templates;
       const named = typeof tokenizer.chat_template === "object";
-      return each(conversations, ({ messages, tools, add_generation_prompt, template }) => {
+      return each(conversations, ({ messages, tools, add_generation_prompt, template, variables }) => {
         if (template && !(named ? Object.hasOwn(tokenizer.chat_template, template) : template === "default")) {
           throw Error(`no chat template is called ${template}`); // or the name would be rendered
         }
-        const options = { tools, add_generation_prompt, chat_template: named ? template : null };
+        const options = { ...variables, tools, add_generation_prompt, chat_template: named ? template : null };
         return checked(
           tokenizer.apply_chat_template(messages, { ...options, return_tensor: false, return_dict: false }),
         );

@@ -67,12 +67,16 @@ class LlamaCppEngine(Engine):
 
     def encode(self, texts: Sequence[str], *, add_special: bool, parse_special: bool) -> list[Any]:
         encoded = [text.encode() for text in texts]
+        return self.encode_bytes(encoded, add_special=add_special, parse_special=parse_special)
+
+    def encode_bytes(self, inputs: Sequence[bytes], **options: bool) -> list[Any]:
+        add_special, parse_special = options["add_special"], options["parse_special"]
         # With too little room, llama.cpp would tokenize the text twice.
-        self._ids.reserve(2 * max(map(len, encoded), default=0))
+        self._ids.reserve(2 * max(map(len, inputs), default=0))
         filled_by, tokenize, vocab = self._ids.filled_by, self._api.llama_tokenize, self._vocab
         return [
             filled_by(tokenize, (vocab, data, len(data)), add_special, parse_special).tolist()
-            for data in encoded
+            for data in inputs
         ]
 
     def decode(self, ids: Sequence[Sequence[int]], *, skip_special: bool) -> list[Any]:

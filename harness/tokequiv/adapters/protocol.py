@@ -11,6 +11,8 @@ from tokequiv.ops.operation import Op
 
 PROTOCOL = 1
 MAX_REPLY_BYTES = 1 << 28
+VARIABLES, LONE_SURROGATES, BYTES = "template-variables", "lone-surrogates", "bytes"
+"""What a port is sent only if it says that it `wants` it. Any other name is left for a later release."""
 
 Reply = Mapping[str, Any]
 
@@ -24,6 +26,7 @@ class Hello:
     name: str
     version: str
     traits: frozenset[str]
+    wants: frozenset[str]
 
 
 def parse_reply(line: bytes) -> Reply:
@@ -42,15 +45,16 @@ def parse_reply(line: bytes) -> Reply:
 
 
 def read_hello(reply: Reply) -> Hello:
-    protocol, traits = reply.get("protocol"), reply.get("traits") or []
+    protocol, lists = reply.get("protocol"), {key: reply.get(key) or [] for key in ("traits", "wants")}
     if type(protocol) is int and protocol > PROTOCOL:
         raise MalformedReplyError(f"is of a newer protocol than {PROTOCOL} (upgrade tokequiv)")
     if protocol != PROTOCOL:
         raise MalformedReplyError(f'lacks "protocol": {PROTOCOL}')
-    if not are_texts(traits):
-        raise MalformedReplyError('has "traits" that are not a list of strings')
+    for key, names in lists.items():
+        if not are_texts(names):
+            raise MalformedReplyError(f'has "{key}" that are not a list of strings')
     name, version = (_message(reply.get(key) or "") for key in ("name", "version"))
-    return Hello(name, version, frozenset(map(_message, traits)))
+    return Hello(name, version, *(frozenset(map(_message, names)) for names in lists.values()))
 
 
 def read_stop(reply: Reply) -> Serving:

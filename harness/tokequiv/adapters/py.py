@@ -11,8 +11,9 @@ from operator import index
 from pathlib import Path
 from typing import Any
 
-from tokequiv.adapters.base import Engine, EngineSettings, Source
-from tokequiv.adapters.protocol import answer_from
+from tokequiv.adapters.base import EngineSettings, Source
+from tokequiv.adapters.ports import Port
+from tokequiv.adapters.protocol import BYTES, LONE_SURROGATES, answer_from
 from tokequiv.adapters.table import ENGINES, ENTRY_POINT_GROUP
 from tokequiv.adapters.tokenizer_loading import advice_on_format
 from tokequiv.errors import EngineMissingError, TokequivError
@@ -36,7 +37,15 @@ def _as_json(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {key: _as_json(value.get(key)) for key in ("ids", "type_ids")}
     items = list(_items(value))
-    return items if items and isinstance(items[0], str) else list(map(index, items))
+    shape = getattr(items[0], "shape", ()) if items else ()
+    if len(shape) or (items and isinstance(items[0], Sequence)):  # chunks of text, or spans
+        return list(map(_as_json, items))
+    return list(map(index, items))
+
+
+def _names(adapter: Any, attribute: str) -> frozenset[str]:
+    names = getattr(adapter, attribute, ())
+    return frozenset([names] if isinstance(names, str) else map(str, names))
 
 
 def _serving(value: Any) -> Serving:
@@ -57,7 +66,7 @@ def _accepts(function: Any, /, *arguments: object, **keywords: object) -> bool:
     return True
 
 
-class PyEngine(Engine):
+class PyEngine(Port):
     _advice = ""
 
     def __init__(self, source: Source, settings: EngineSettings) -> None:
@@ -79,8 +88,10 @@ class PyEngine(Engine):
             )
         self.name = str(getattr(adapter, "name", "") or self.name)
         self.version = str(getattr(adapter, "version", "") or self.version)
-        traits = getattr(adapter, "traits", ())
-        self.traits = frozenset([traits] if isinstance(traits, str) else map(str, traits))
+        self.traits = _names(adapter, "traits")
+        self.wants = _names(adapter, "wants") | {
+            BYTES if hasattr(adapter, "encode_bytes") else LONE_SURROGATES
+        }
 
     def _create(self) -> Any:
         module, _, attribute = self.source.location.partition(":")
@@ -137,7 +148,7 @@ class PyEngine(Engine):
     def _wrong_form(self, name: str, what: str, form: str) -> TokequivError:
         return TokequivError(f"{self.source.spec}: `{name}` returned {what}. Return {form}.")
 
-    def answer(self, op: Op, inputs: Sequence[Any]) -> list[Any]:
+    def send(self, op: Op, inputs: Sequence[Any]) -> list[Any]:
         returned = self._method(op.name)(list(map(op.in_call, inputs)), **op.options)
         form = f"{op.answer_form} for each input"
         try:

@@ -27,6 +27,7 @@ def _on_tokenizers(script: Mapping[str, str]) -> Reproduction:
         "stream": script["stream"],
         "pair": script["pair"] + '\nprint({"ids": encoded.ids, "type_ids": encoded.type_ids})',
     }
+    ops |= {"offsets": script["offsets"]} if "offsets" in script else {}
     return Reproduction("python", "pip install tokenizers==$version", script["setup"], ops)
 
 
@@ -59,8 +60,8 @@ const print = (answer) => console.log(JSON.stringify(answer));""",
             "pair": """const [text, text_pair] = $pair;
 const encoded = tokenizer(text, { text_pair, return_tensor: false, return_token_type_ids: true });
 print({ ids: encoded.input_ids, type_ids: encoded.token_type_ids ?? null });""",
-            "chat": """const { messages, tools, add_generation_prompt, template } = $conversation;
-const options = { tools, add_generation_prompt, chat_template: template };
+            "chat": """const { messages, tools, add_generation_prompt, template, variables } = $conversation;
+const options = { ...variables, tools, add_generation_prompt, chat_template: template };
 print(tokenizer.apply_chat_template(messages, { ...options, return_tensor: false, return_dict: false }));""",
         },
     ),
@@ -76,9 +77,13 @@ tokenizer = AutoTokenizer.from_pretrained(path if path.is_dir() else path.parent
             "encode": """text = $text
 print(tokenizer.encode(text, add_special_tokens=$add_special, split_special_tokens=not $parse_special))""",
             "decode": "print(ascii(tokenizer.decode($ids, skip_special_tokens=$skip_special)))",
+            "offsets": """text = $text
+options = dict(add_special_tokens=$add_special, split_special_tokens=not $parse_special)
+print(tokenizer(text, return_offsets_mapping=True, **options)["offset_mapping"])""",
             "stream": "tokenizer = tokenizer.backend_tokenizer\n" + Line0.script["stream"],
             "chat": """options = $conversation
 messages, template = options.pop("messages"), options.pop("template", None)
+options |= options.pop("variables", {})
 print(tokenizer.apply_chat_template(messages, chat_template=template, return_dict=False, **options))""",
         },
     ),

@@ -11,7 +11,7 @@ from tokequiv.adapters.base import EngineDiedError, EngineSettings, Source
 from tokequiv.adapters.process import EngineHungError, WorkerProcess
 from tokequiv.errors import TokequivError
 from tokequiv.formats.description import Serving
-from tokequiv.ops.answers import AFTER_A_DEATH, Failure, is_fatal
+from tokequiv.ops.answers import AFTER_A_DEATH, Failure, NoAnswer, is_fatal
 from tokequiv.ops.operation import Op
 
 _CHUNK_WEIGHT = 96_000
@@ -48,6 +48,9 @@ class Runner:
         self._chunk_weight = _CHUNK_WEIGHT
         self.supported: set[Op] = set()
         """It has answered these, so to decline one of them is a failure."""
+        self.seconds: dict[tuple[str, int], float] = {}
+        """The time of the last request that held one input alone, by operation and length."""
+        self._took = 0.0
         self._closed = False
         self.started = self.submit(self._start)
 
@@ -86,6 +89,10 @@ class Runner:
         self.notes = tuple(hello["notes"])
         return worker
 
+    def restart(self) -> None:
+        """The next request goes to a new process."""
+        self._stop()
+
     def _stop(self) -> None:
         worker, self._worker = self._worker, None
         if worker:
@@ -95,7 +102,10 @@ class Runner:
         """The reply, or the Failure that took its place."""
         worker = self._worker or self._start()
         try:
-            return worker.call(timeout, *request)
+            began = time.perf_counter()
+            reply = worker.call(timeout, *request)
+            self._took = time.perf_counter() - began
+            return reply
         except EngineHungError:
             failure = Failure("hang", f"no answer within {timeout:g} s")
         except EngineDiedError as error:
@@ -123,6 +133,8 @@ class Runner:
             reply = self._call(timeout, "answer", op, chunk, op in self.supported)
             self.supported.add(op)
             if not isinstance(reply, Failure):
+                if len(chunk) == 1 and not isinstance(reply[0], Failure | NoAnswer):
+                    self.seconds[op.name, len(chunk[0])] = self._took
                 answers += reply
                 continue
             traced = [reply] if len(chunk) == 1 else self._trace(op, chunk, reply, timeout)

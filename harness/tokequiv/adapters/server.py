@@ -1,7 +1,7 @@
 """`server`: the tokenize and detokenize routes of a running llama-server or vLLM."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -10,7 +10,7 @@ from tokequiv.adapters.json_client import JsonClient, RefusedError
 from tokequiv.errors import TokequivError
 from tokequiv.formats.description import Serving
 from tokequiv.ops.answers import AFTER_A_DEATH, Failure, Unsupported
-from tokequiv.ops.conversation_features import Conversation
+from tokequiv.ops.conversation_features import REASONING_KEYS, USUAL_FIELDS, USUAL_ROLES, Conversation
 
 
 class _Routes:
@@ -106,6 +106,26 @@ class _Vllm(_Routes):
         return self.get("/version").get("version")
 
 
+def _names_a_function(tool_or_call: Mapping[str, Any], needed: str = "parameters") -> bool:
+    function = tool_or_call.get("function", {})
+    return tool_or_call.get("type") == "function" and function.keys() >= {"name", needed}
+
+
+def _is_in_the_api(message: Mapping[str, Any]) -> bool:
+    """A server checks a message, and drops what it does not know, before its template sees it."""
+    content = message.get("content")
+    return (
+        message["role"] in USUAL_ROLES
+        and message.keys() <= {*USUAL_FIELDS, *REASONING_KEYS[:2]}
+        and (isinstance(content, str) or (bool(content) and all(map(_is_text, content or ()))))
+        and all(_names_a_function(call, "arguments") for call in message.get("tool_calls", ()))
+    )
+
+
+def _is_text(part: Mapping[str, Any]) -> bool:
+    return part.keys() == {"type", "text"} and part["type"] == "text"
+
+
 def _detect(client: JsonClient) -> _Routes:
     """The first dialect in which a word has tokens; llama-server answers vLLM's request with none."""
     model = client.parameters.get("model")
@@ -169,6 +189,9 @@ class ServerEngine(Engine):
         ask = partial(self._routes.tokenize, add_special=add_special, parse_special=parse_special)
         return self._each(ask, texts)
 
+    def encode_bytes(self, inputs: Sequence[bytes], **options: bool) -> list[Any]:
+        raise NotImplementedError("a server is sent only Unicode, since it could not be started again")
+
     def decode(self, ids: Sequence[Sequence[int]], *, skip_special: bool) -> list[Any]:
         if skip_special:
             raise NotImplementedError(f"{self.name}'s /detokenize always prints special tokens")
@@ -182,7 +205,15 @@ class ServerEngine(Engine):
     def _chat(self, conversation: Conversation) -> Any:
         if conversation.get("template") not in (None, "default"):
             return Unsupported("a request cannot name a template")
+        if not all(map(_is_in_the_api, conversation["messages"])) or not all(
+            map(_names_a_function, conversation.get("tools") or ())
+        ):
+            return Unsupported(
+                "some conversations are outside of what its API takes without a model for media"
+            )
         request = {key: conversation[key] for key in ("messages", "add_generation_prompt")}
+        if variables := conversation.get("variables"):
+            request["chat_template_kwargs"] = variables
         return self._routes.chat(request | ({"tools": tools} if (tools := conversation.get("tools")) else {}))
 
     def serving(self) -> Serving:

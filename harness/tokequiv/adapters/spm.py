@@ -39,7 +39,7 @@ class SpmEngine(Engine):
     def _added(self) -> tuple[list[int], list[int]] | None:
         return added_by_config(self.source.folder, self.describe(self.source, self.settings))
 
-    def encode(self, texts: Sequence[str], *, add_special: bool, parse_special: bool) -> list[Any]:
+    def encode(self, texts: Sequence[str | bytes], *, add_special: bool, parse_special: bool) -> list[Any]:
         if parse_special:
             raise NotImplementedError("sentencepiece never parses special tokens")
         if (added := self._added if add_special else ([], [])) is None:
@@ -47,6 +47,9 @@ class SpmEngine(Engine):
                 "no add_bos_token or add_eos_token in a tokenizer_config.json says what is added"
             )
         return [[*added[0], *ids, *added[1]] for ids in self._processor.encode(texts)]
+
+    def encode_bytes(self, inputs: Sequence[bytes], **options: bool) -> list[Any]:
+        return self.encode(inputs, **options)
 
     def decode(self, ids: Sequence[Sequence[int]], *, skip_special: bool) -> list[Any]:
         if not skip_special:

@@ -112,6 +112,9 @@ class TransformersEngine(Engine):
     def decode(self, ids: Sequence[Sequence[int]], *, skip_special: bool) -> list[Any]:
         return self._tokenizer.decode(ids, skip_special=skip_special)
 
+    def offsets(self, texts: Sequence[str], **options: bool) -> list[Any]:
+        return self._tokenizer.offsets(texts, **options)
+
     def pair(self, pairs: Sequence[tuple[str, str]]) -> list[Any]:
         return self._tokenizer.pair(pairs)
 

@@ -17,7 +17,7 @@ _NOT_RECORDED = Unsupported("no answer is recorded for these inputs")
 
 def _key(item: Any) -> Any:
     if isinstance(item, dict):  # the keys of a message stay in their order, which a template's `tojson` shows
-        return json.dumps([item.get(key) for key in Chat.plainest])
+        return json.dumps([item.get(key) for key in (*Chat.plainest, "variables")])
     return item
 
 

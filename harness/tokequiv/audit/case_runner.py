@@ -17,14 +17,17 @@ from tokequiv.formats.files import packaged
 from tokequiv.report.escape import plain
 
 _CANDIDATE = "tokequiv_candidate"
-_FIRST_TO_LAST = ("identity", "encoding", "decoding", "round_trips", "serving", "loading", "long_inputs")
-"""Long inputs go last, since they are the ones that kill engines."""
+_FIRST_TO_LAST = (
+    *("identity", "state", "encoding", "decoding", "round_trips", "offsets", "serving", "loading"),
+    *("not_unicode", "long_inputs"),
+)
+"""State goes early, before any cache is full. The inputs that kill engines go last."""
 
 
 def case_files() -> list[Path]:
     def rank(path: Path) -> int:
         name = path.stem.removeprefix("test_")
-        return _FIRST_TO_LAST.index(name) if name in _FIRST_TO_LAST else 1
+        return _FIRST_TO_LAST.index(name) if name in _FIRST_TO_LAST else 2
 
     return sorted(sorted(packaged("cases").glob("test_*.py")), key=rank)
 

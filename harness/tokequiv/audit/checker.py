@@ -3,7 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import product, zip_longest
 from typing import Any
 
 from tokequiv.adapters.runner import weight
@@ -15,9 +15,10 @@ from tokequiv.compare.ledger import Heading, Line
 from tokequiv.compare.side import Side
 from tokequiv.inputs.corpora import Entry
 from tokequiv.inputs.plan import Plan
-from tokequiv.ops.answers import Ids
+from tokequiv.ops.answers import AFTER_A_DEATH, Ids
 from tokequiv.ops.decode import Decode
 from tokequiv.ops.encode import Encode
+from tokequiv.ops.history import History
 from tokequiv.ops.operation import Op
 
 EITHER = (False, True)
@@ -44,6 +45,14 @@ def batched(items: Iterable[Any], size: Callable[[Any], int] = weight) -> Iterat
             batch, total = [], 0
     if batch:
         yield batch
+
+
+def _by_operation(history: History, columns: Sequence[Sequence[Any]]) -> dict[Op, list[Any]]:
+    """`columns` has a list for each request, up to one that killed the engine."""
+    joined: dict[Op, list[Any]] = defaultdict(list)
+    for (op, inputs), column in zip_longest(history, columns):
+        joined[op] += column or [AFTER_A_DEATH] * len(inputs)
+    return joined
 
 
 @dataclass(frozen=True)
@@ -87,6 +96,17 @@ class Checker:
             items = [item for item, _ in rows]
             self._stream(Batch(self.name, op, items, languages, frozenset(ops)) for op in ops)
 
+    def ask_in_order(self, history: History) -> None:
+        """Sends each request just as it is. The answers are then booked by operation, as large batches."""
+        inputs = _by_operation(history, [each.inputs for each in history])
+        expected = self.reference.play(history)
+        for comparison, actual in [(each, each.pair.candidate.play(history)) for each in self.comparisons]:
+            with comparison.guarded(self.name):
+                ours, theirs = (_by_operation(history, each.result()) for each in (expected, actual))
+                for op, items in inputs.items():
+                    batch = Batch(self.name, op, items, also_under=frozenset(inputs))
+                    comparison.take(batch, ours[op], theirs[op])
+
     def _stream(self, batches: Iterable[Batch]) -> None:
         """Sends the batches to all engines side by side. The reference answers once for all candidates."""
         waiting: deque[list[Callable[[], None]]] = deque()
@@ -109,6 +129,10 @@ class Checker:
         """The reference's ids for each text that it encodes."""
         for batch in batched(texts):
             yield from (ids for ids in self._encoded(batch, Encode(add_special)) if ids is not None)
+
+    def ids_of_one(self, text: str) -> Ids:
+        """Empty if the reference does not encode it."""
+        return next(self.ids_of([text]), ())
 
     def _encoded(self, texts: Sequence[str], op: Encode) -> list[Ids | None]:
         answers = self.reference.ask(op, texts)

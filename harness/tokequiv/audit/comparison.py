@@ -78,6 +78,8 @@ class Comparison:
         """A finding shows such a probe as it is, since a smaller input was never pinned."""
         self.stopped: str | None = None
         """Why nothing more is asked of the candidate."""
+        self.longest: dict[str, int] = {}
+        """By kind of input, the length beyond which a side would be too slow."""
         self.errors: list[str] = []
         self.notes: list[str] = []
         self._patience = patience
@@ -87,6 +89,11 @@ class Comparison:
     def explainer(self) -> Explainer:
         kind = RecordedExplainer if self.pair.recorded else Explainer
         return kind(self.known, self.excuses.catalogue, self._patience, accepting=self.accepting)
+
+    def close(self) -> None:
+        self.judges.close()
+        if "explainer" in vars(self):
+            self.explainer.states.close()
 
     @contextmanager
     def guarded(self, check: str, *, goes_on: bool = False) -> Iterator[None]:
@@ -119,6 +126,17 @@ class Comparison:
                     self.book_asides(batch.check)
 
         return collect
+
+    def take(self, batch: Batch, expected: list[Any], actual: list[Any]) -> None:
+        """Books answers that were given already. Raises TokequivError."""
+        if self.stopped:
+            return
+        self.ledger.expect(batch.check, len(batch.inputs))
+        if all(AFTER_A_DEATH in both for both in zip(expected, actual, strict=True)):
+            self._ask_and_take(batch)
+        else:
+            self._take_answers(batch, expected, actual)
+        self.book_asides(batch.check)
 
     def compare(self, batch: Batch) -> list[Outcome]:
         """Asks both sides and books the batch, without working ahead. Raises TokequivError."""

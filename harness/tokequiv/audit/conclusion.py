@@ -51,7 +51,9 @@ def conclude(audit: Audit, *, interrupted: bool = False) -> Report:
             finding = write_up(
                 comparison.pair, cause, told or summary.Summary(evidence.example), evidence, audit.ordinary
             )
-            if told and not (interrupted or comparison.errors or cause.rule or cause is UNEXPLAINED):
+            if told and not (
+                told.history or interrupted or comparison.errors or cause.rule or cause is UNEXPLAINED
+            ):
                 finding = _with_blame(audit, comparison, cause, told.witness, finding)
             if cause in written:
                 finding = replace(finding, status="accepted", reason=written[cause].reason or None)
@@ -108,10 +110,13 @@ def _summaries(comparison: Comparison, *, at_once: bool) -> dict[Cause, summary.
         for cause, witness in comparison.excuses.witnesses.items():
             explainer.witnesses[cause].add(witness, minimal=True)
         if at_once or comparison.errors:
+            found |= {cause: summary.of_state(explainer, cause) for cause in explainer.states.witnesses}
             seen = explainer.witnesses.items()
             return {c: summary.Summary(each.simplest[0]) for c, each in seen if each.simplest} | found
         if comparison.accepting:
             explainer.generalizer.complete()
+        for cause in explainer.states.witnesses:  # shrinking may have met one that no input was credited to
+            evidence.setdefault(cause, Evidence(explainer.states.witnesses[cause]))
         for cause, merged in summary.merge_segmentations(explainer).items():
             if part := evidence.pop(cause, None):
                 evidence.setdefault(merged, Evidence(part.example)).absorb(part)
@@ -170,7 +175,9 @@ def _report(audit: Audit, findings: list[Finding]) -> Report:
             checks=tuple(_checks(audit, findings)),
             findings=tuple(findings),
             coverage={
-                name: min((each[name] for each in covering), key=lambda share: share.covered)
+                name: min(
+                    (each[name] for each in covering), key=lambda share: (not share.total, share.covered)
+                )
                 for each in covering[:1]
                 for name in each
             },
@@ -191,6 +198,7 @@ def _coverage(audit: Audit, comparison: Comparison) -> dict[str, Share]:
     if comparison.pair.recorded:
         return {}
     covered = audit.plan.coverage(comparison.ledger.ids, comparison.ledger.characters)
+    covered["chat_branches"] = comparison.ledger.branches
     return {name: Share(*share) for name, share in covered.items()}
 
 
@@ -237,7 +245,8 @@ def _source(audit: Audit, side: Side, coverage: Mapping[Comparison, Mapping[str,
             reference.source.engine,
             reference.runner.version,
         )
-        identical = whole and same_engine and not comparison.pair.differences
+        same_settings = side.description.saved == audit.reference.description.saved
+        identical = whole and same_engine and same_settings and not comparison.pair.differences
     return SourceReport(
         id=source.id,
         spec=source.spec,

@@ -1,4 +1,4 @@
-"""Hands a loader each legal spelling of the reference's file."""
+"""What loading a file can change: each legal spelling of it, and the settings that are saved in it."""
 
 from contextlib import ExitStack
 
@@ -10,9 +10,10 @@ from tokequiv.compare.respelled import file_to_respell, load_failure, respelled
 from tokequiv.compare.side import Side
 from tokequiv.errors import TokequivError
 from tokequiv.formats.respellings import SPELLINGS, read_document, respellings
-from tokequiv.inputs import vocabulary
+from tokequiv.inputs import serving, vocabulary
 from tokequiv.inputs.corpora import shipped
 from tokequiv.inputs.plan import Plan
+from tokequiv.ops.as_saved import AsSaved
 from tokequiv.ops.encode import Encode
 from tokequiv.ops.load import Load
 
@@ -32,6 +33,15 @@ def rescue(side: Side, error: TokequivError, cleanup: ExitStack) -> Side | None:
                 other.runner.notes += (note,)
                 return other
     return None
+
+
+def obey_saved_settings(check: Checker) -> None:
+    for checker, comparison in check.each():
+        description = comparison.pair.candidate.description
+        if description and description.saved:
+            checker.ask([AsSaved(), AsSaved(add_special=True)], serving.texts_around(description.saved))
+        else:
+            comparison.ledger.skip(check.name, "it has no file in which either is saved")
 
 
 def load_each_spelling(check: Checker) -> None:

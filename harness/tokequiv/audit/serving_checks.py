@@ -1,18 +1,31 @@
 """What the chat and streaming cases need besides their inputs."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
+from itertools import compress
 
 from tokequiv.audit.checker import Checker
+from tokequiv.audit.comparison import Comparison
 from tokequiv.compare.judges.chat_answers import refuse_hostile
+from tokequiv.inputs.chat_search import Coverage, covering
 from tokequiv.inputs.conversations import basic_conversations
+from tokequiv.ops.answers import Failure
 from tokequiv.ops.chat import Chat
 from tokequiv.ops.conversation_features import Conversation
 from tokequiv.ops.stream import PromptAndIds, Stream
 
 
 def chats_alike(check: Checker, conversations: Sequence[Conversation]) -> None:
-    """Compares them under the usual template, and the basic conversations under each named one."""
+    """Compares them under the usual template, and the basic conversations under each named one.
+
+    Further ones take the branches of the reference's templates, and of the candidate's where they differ.
+    """
     screened: list[Mapping[str, str]] = []
+
+    @cache
+    def search(templates: tuple[tuple[str, str], ...]) -> Coverage:
+        return covering(dict(templates), check.reference.source.spec, check.plan.budget.chat_trials)
+
     for checker, comparison in check.each():
         with comparison.guarded(check.name, goes_on=True):
             reference, candidate = comparison.judges.reference, comparison.judges.candidate
@@ -31,6 +44,27 @@ def chats_alike(check: Checker, conversations: Sequence[Conversation]) -> None:
             names = [name for name in reference.templates or () if name != "default"]
             named = [{**each, "template": name} for name in names for each in basic_conversations()]
             checker.ask([Chat()], [*conversations, *named])
+            if reference.templates and not comparison.pair.cannot(Chat()):
+                _take_branches(checker, comparison, search)
+
+
+def _take_branches(
+    check: Checker, comparison: Comparison, search: Callable[[tuple[tuple[str, str], ...]], Coverage]
+) -> None:
+    reference, candidate = comparison.judges.reference, comparison.judges.candidate
+    ours, theirs = (search(tuple((each.templates or {}).items())) for each in (reference, candidate))
+    # What only the candidate's template takes is no use of the model that the reference stands for.
+    further = [each for each, _ in theirs.conversations if theirs is not ours]
+    further = list(compress(further, (isinstance(each, list) for each in reference.ask(Chat(), further))))
+    check.ask([Chat()], [*(each for each, _ in ours.conversations), *further])
+    compared = (
+        taken
+        for conversation, taken in ours.conversations
+        if all(
+            isinstance(each.given(Chat(), conversation), list | Failure) for each in (reference, candidate)
+        )
+    )
+    comparison.ledger.branches = len(frozenset().union(*compared)), ours.branches
 
 
 def streams_join_up(check: Checker, streams: Iterable[PromptAndIds]) -> None:

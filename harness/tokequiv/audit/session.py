@@ -138,7 +138,7 @@ class Audit:
         patience = _PATIENCE_TO_ACCEPT if updating else _PATIENCE[self.options.profile]
         comparison = Comparison(pair, answers, patched, self.entries, patience, accepting=updating)
         self._cleanup.callback(patched.close)
-        self._cleanup.callback(comparison.judges.close)
+        self._cleanup.callback(comparison.close)
         return comparison
 
     def _loads(self, side: Side) -> bool:

@@ -3,12 +3,13 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from tokequiv.audit.comparison import Comparison
 from tokequiv.audit.evidence import Evidence
 from tokequiv.compare.judges.answers import RESTORE_CONFIG
 from tokequiv.compare.judges.table import JUDGES
-from tokequiv.compare.outcome import LONG, Outcome
+from tokequiv.compare.outcome import LONG
 from tokequiv.compare.pair import Pair
 from tokequiv.compare.side import Side
 from tokequiv.compare.structure import digest
@@ -16,9 +17,12 @@ from tokequiv.excuse.cause import Cause
 from tokequiv.explain.summary import Summary
 from tokequiv.formats.accept_file import Entry
 from tokequiv.formats.description import Description
+from tokequiv.formats.files import cache_dir, write_text
+from tokequiv.formats.recipes import RECIPE, packed
 from tokequiv.formats.surface import surfaces
 from tokequiv.ops.answers import Failure, NoAnswer
 from tokequiv.ops.encode import Encode
+from tokequiv.ops.history import HISTORY
 from tokequiv.ops.operation import Op
 from tokequiv.report.finding import Finding, Impact
 
@@ -27,6 +31,8 @@ _FLAGS = {
     "parse_special": "--no-parse-special",
     "skip_special": "--skip-special",
 }
+_LONGEST_ARGUMENT = 30_000
+"""Windows takes no longer command. A witness that no recipe brings under it goes to a file."""
 
 
 def finding_id(side: Side, cause: Cause) -> str:
@@ -54,27 +60,41 @@ def finding_ids(
     return ids
 
 
-def replay_arguments(pair: Pair, outcome: Outcome) -> tuple[str, ...]:
-    sources, witness = (pair.reference.source, pair.candidate.source), outcome.witness
+def _input_arguments(witness: dict[str, Any]) -> list[str]:
+    text, repeat = witness.get("text"), []
+    if text and len(witness) == 1 and len(text) > LONG and len(set(text)) == 1:
+        text, witness, repeat = text[0], {"text": text[0]}, ["--repeat", str(len(text))]
+    spelled = json.dumps(packed(witness), separators=(",", ":"))
+    if len(spelled) > _LONGEST_ARGUMENT:
+        path = cache_dir() / "witnesses" / f"{digest(spelled)}.json"
+        write_text(path, spelled)
+        return ["--json-file", str(path)]
+    if f'"{RECIPE}"' in spelled:
+        return ["--json", spelled]
+    if len(witness) == 1 and text is not None and text.isascii() and text.isprintable():
+        return [*([f"--text={text}"] if text.startswith("-") else ["--text", text]), *repeat]
+    if list(witness) == ["ids"] and witness["ids"]:
+        return ["--ids", ",".join(map(str, witness["ids"]))]
+    return ["--json", spelled, *repeat]
+
+
+def _witness(summary: Summary) -> dict[str, Any]:
+    history = [op.request(inputs) for op, inputs in summary.history]
+    return summary.witness.witness | ({HISTORY: history} if history else {})
+
+
+def replay_arguments(pair: Pair, summary: Summary) -> tuple[str, ...]:
+    sources, outcome = (pair.reference.source, pair.candidate.source), summary.witness
     as_folders = (
         outcome.symptoms and outcome.symptoms[0].fix == RESTORE_CONFIG
     )  # a single file claims no config
     specs = [f"{each.spec.partition(':')[0]}:{each.whole}" if as_folders else each.spec for each in sources]
-    arguments = ["tokequiv", "show", *specs]
-    text, repeat = witness.get("text"), []
-    if text and len(witness) == 1 and len(text) > LONG and len(set(text)) == 1:
-        text, witness, repeat = text[0], {"text": text[0]}, ["--repeat", str(len(text))]
-    if len(witness) == 1 and text is not None and text.isascii() and text.isprintable():
-        arguments += [f"--text={text}"] if text.startswith("-") else ["--text", text]
-    elif list(witness) == ["ids"] and witness["ids"]:
-        arguments += ["--ids", ",".join(map(str, witness["ids"]))]
-    else:
-        arguments += ["--json", json.dumps(witness, separators=(",", ":"))]
+    arguments = ["tokequiv", "show", *specs, *_input_arguments(_witness(summary))]
     settings = pair.candidate.settings
     arguments += ["--timeout", f"{pair.candidate.runner.timeout:g}"] if outcome.kind == "hang" else []
     paths = {"--llama-lib": settings.llama_lib, "--js-package": settings.js_package}
     arguments += [part for flag, path in paths.items() if path for part in (flag, str(path))]
-    return (*arguments, *repeat, *(_FLAGS[option] for option in sorted(outcome.op.unusual)))
+    return (*arguments, *(_FLAGS[option] for option in sorted(outcome.op.unusual)))
 
 
 def pieces_of(
@@ -122,12 +142,12 @@ def write_up(
         id=finding_id(pair.candidate, cause),
         candidate=pair.candidate.id,
         status=cause.status,
-        op="roundtrip" if round_trip else op.name,
+        op="roundtrip" if round_trip else op.reported_as or op.name,
         kind=outcome.kind,
         stage=cause.stage,
         cause=cause.sentence,
         count=max(1, evidence.counts.total()),
-        witness=outcome.witness,
+        witness=_witness(summary),
         options=op.options,
         expected=expected,
         actual=actual,
@@ -145,5 +165,5 @@ def write_up(
         impact=() if round_trip or op.name in JUDGES else _impact(evidence, totals),
         reason=cause.reason,
         checks=tuple(evidence.counts),
-        replay=replay_arguments(pair, outcome),
+        replay=replay_arguments(pair, summary),
     )

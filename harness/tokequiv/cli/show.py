@@ -6,18 +6,21 @@ from collections.abc import Sequence
 from typing import Any
 
 from tokequiv.adapters.sources import resolve_all
-from tokequiv.audit.options import ENGINE_OPTIONS, declare, options_from
+from tokequiv.audit.options import ENGINE_OPTIONS, declare, options_from, user_path
 from tokequiv.audit.progress import showing_progress
 from tokequiv.audit.sides import start_sides
 from tokequiv.cli.show_answers import show_answers
+from tokequiv.cli.show_history import changes_in_history
 from tokequiv.cli.show_spelling import show_spelling
 from tokequiv.compare.pair import pair_up
 from tokequiv.compare.side import Side
 from tokequiv.errors import EngineMissingError, TokequivError
-from tokequiv.formats.files import parse_json
+from tokequiv.formats.files import parse_json, read_json
 from tokequiv.formats.limits import MAX_TOKENS
+from tokequiv.formats.recipes import unpacked
 from tokequiv.ops.decode import Decode
 from tokequiv.ops.encode import Encode
+from tokequiv.ops.history import HISTORY, read_history
 from tokequiv.ops.load import Load
 from tokequiv.ops.table import operation_of
 from tokequiv.report.escape import plain
@@ -38,6 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     given.add_argument("--text", metavar="T", help="a text to encode, taken as it stands")
     given.add_argument("--ids", type=_ids, metavar="1,2,3", help="ids to decode")
     given.add_argument("--json", metavar="WITNESS", help='a finding\'s witness, such as {"text":"\\u0085"}')
+    given.add_argument("--json-file", type=user_path, metavar="FILE", help="a file that holds a witness")
     parser.add_argument("--repeat", type=int, default=1, metavar="N", help="repeat the text or ids")
     parser.add_argument("--add-special", action="store_true", help="add BOS and the like")
     parser.add_argument(
@@ -48,6 +52,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _witness(arguments: argparse.Namespace) -> Any:
+    if arguments.json_file:
+        return read_json(arguments.json_file)
     if arguments.json is None:
         return {"ids": arguments.ids} if arguments.text is None else {"text": arguments.text}
     return parse_json(arguments.json, "--json")
@@ -63,7 +69,9 @@ def run(arguments: argparse.Namespace) -> int:
             'The input is not valid text or a witness such as {"text": "a"} or {"ids": [1]}.'
         ) from None
     try:
+        witness = unpacked(witness)
         item = op.from_witness(witness)
+        history = read_history(witness[HISTORY]) if HISTORY in witness else None
     except ValueError as error:
         raise TokequivError(f"--json: {error}.") from None
     spelling = None
@@ -81,7 +89,9 @@ def run(arguments: argparse.Namespace) -> int:
 
         def show(running: Sequence[Side]) -> int:
             loaded = [side for side in running if _loads(side)]
-            return show_answers(loaded[0], pair_up(loaded[0], loaded[1:]), op, item)
+            pairs = pair_up(loaded[0], loaded[1:])
+            changed = history and changes_in_history(loaded, history, op, item)
+            return show_answers(loaded[0], pairs, op, item, changed=bool(changed))
 
         try:
             return show_spelling(sides, spelling, op, show) if spelling else show(sides)

@@ -45,6 +45,8 @@ class Ledger:
         self.characters: set[str] = set()
         self.ids: set[int] = set()
         """The characters of the texts that both sides encoded, and the reference's ids for them."""
+        self.branches = (0, 0)
+        """How many branches of the reference's chat templates were compared, and how many they have."""
 
     def expect(self, check: str, count: int) -> None:
         self.made[check] += count

@@ -13,6 +13,7 @@ Confidence = Literal["confirmed", "suspected", "unknown"]
 BOTH_REFUSE = Unsupported("both sides refuse some inputs")
 LONG = 24
 """A minimal witness of this length is about length itself: no added token or common word is longer."""
+FAILS = {"error": "fails", "crash": "crashes", "hang": "hangs"}
 _VARYING = re.compile(r"""'.*'|".*"|(?<=: ).*[^ -~].*|(0x|U\+)?[0-9a-fA-F]*\d[0-9a-fA-F]*""")
 """Quoted text and numbers in an error message vary with the input; the rest names the failure."""
 
@@ -58,7 +59,7 @@ class Outcome(NamedTuple):
 
     @property
     def kind(self) -> str:
-        return failure.kind if (failure := self.failure) else "mismatch"
+        return failure.kind if (failure := self.failure) else self.op.difference
 
     @property
     def unanswered(self) -> NoAnswer | None:
@@ -94,8 +95,7 @@ def failure_symptom(outcome: Outcome) -> Symptom:
     who = "candidate" if failure is outcome.actual else "reference"
     first_line = failure.message.partition("\n")[0]
     gist = "" if failure.kind == "hang" else _VARYING.sub("", first_line)[:60]
-    verb = {"error": "fails", "crash": "crashes", "hang": "hangs"}[failure.kind]
     what = "on a long input" if len(outcome.input) >= LONG else "on this input"
     key = f"{who}:{failure.kind}:{outcome.op.name}:{what}:{gist}"
     stage = "decoder" if isinstance(outcome.op, Decode) else "unknown"
-    return Symptom(key, stage, f"The {who} {verb} {what} ({first_line[:120]}).", feature=key)
+    return Symptom(key, stage, f"The {who} {FAILS[failure.kind]} {what} ({first_line[:120]}).", feature=key)

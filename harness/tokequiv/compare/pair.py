@@ -10,6 +10,7 @@ from tokequiv.compare.side import Side
 from tokequiv.compare.specials import Specials
 from tokequiv.compare.structure import Difference, differences
 from tokequiv.formats.description import Description
+from tokequiv.formats.side_files import vocab_size
 from tokequiv.ops.answers import AFTER_A_DEATH
 from tokequiv.ops.encode import Encode
 from tokequiv.ops.operation import Op
@@ -62,6 +63,13 @@ class Pair:
         """The ids of a dull word, at the start of a text and after a space."""
         (ids,) = self.reference.ask(Encode(), ["a a"])
         return list(dict.fromkeys(ids)) if isinstance(ids, list) else []
+
+    @cached_property
+    def spare_ids(self) -> list[int]:
+        """The ids that the model can emit, by its config.json, and that the vocabulary has no piece for."""
+        size = vocab_size(self.reference.source.folder) or vocab_size(self.candidate.source.folder)
+        pieces = self.description.pieces if self.description else [""] * size
+        return [index for index in range(size) if index >= len(pieces) or pieces[index] is None]
 
     def lacks(self, op: Op) -> bool:
         """Whether a side is known to lack the operation under these options, for some inputs at least."""

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from contextlib import closing
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -10,11 +12,13 @@ from tokequiv.adapters.base import EngineSettings, Source
 from tokequiv.adapters.runner import Runner
 from tokequiv.adapters.table import describe, engine_class, entry_of
 from tokequiv.compare.id_map import IdMap, infer_id_map
+from tokequiv.compare.request_log import RequestLog
 from tokequiv.compare.specials import Specials
 from tokequiv.formats.description import Description, Serving
 from tokequiv.formats.vectors import Vectors
-from tokequiv.ops.answers import WITHHELD, Failure, NoAnswer, Unsupported, renumbered
+from tokequiv.ops.answers import WITHHELD, Failure, NoAnswer, Unsupported, is_fatal, renumbered
 from tokequiv.ops.decode import Decode
+from tokequiv.ops.history import History
 from tokequiv.ops.operation import Op
 
 _NO_SUCH_ID = Failure("error", "its vocabulary has no such id")
@@ -39,6 +43,7 @@ class Side:
         self.id_map: IdMap | None = None
         self.specials = Specials((), ())
         self.lacking: dict[Op, Unsupported] = {}
+        self.log = RequestLog()
         self.refused: dict[str, Failure] = {}
         """The spelling of the reference's file that it refused, where it runs on another one instead."""
         self.kills: Callable[[Op], Callable[[Any], bool] | None] = lambda op: None
@@ -76,6 +81,14 @@ class Side:
         self.recording = engine_class(self.source.engine).recording(self.source)
         self.runner.started.result()
 
+    def twin(self) -> "Side":
+        """The same side in a new process, which the caller closes."""
+        twin = copy(self)
+        twin.runner, twin.log = Runner(self.source, self.settings, self.runner.timeout), RequestLog()
+        twin.runner.supported, twin.lacking = set(self.runner.supported), dict(self.lacking)
+        twin.runner.traits = self.traits
+        return twin
+
     def align_with(self, reference: "Side") -> None:
         if reference.description and self.description:
             self.id_map = infer_id_map(reference.description, self.description, reference.traits, self.traits)
@@ -107,10 +120,27 @@ class Side:
 
     def submit(self, op: Op, inputs: Sequence[Any], **manner: Any) -> Future[list[Any]]:
         """`manner` is for `Runner.ask`."""
-        if kills := self.kills(op):
-            withheld = [WITHHELD if kills(item) else None for item in inputs]
-            return self.runner.submit(_fill, withheld, inputs, lambda safe: self._answer(op, safe, manner))
-        return self.runner.submit(self._answer, op, inputs, manner)
+        return self.runner.submit(self._guarded, self.kills(op), op, inputs, manner)
+
+    def play(self, history: History, **manner: Any) -> Future[list[list[Any]]]:
+        """The answers to each request in turn, up to the one that kills the engine."""
+        kills = {op: self.kills(op) for op in {each.op for each in history}}
+
+        def work() -> list[list[Any]]:
+            answers = []
+            for op, inputs in history:
+                answers.append(self._guarded(kills[op], op, inputs, manner))
+                if any(map(is_fatal, answers[-1])):
+                    break
+            return answers
+
+        return self.runner.submit(work)
+
+    def play_afresh(self, history: History, **manner: Any) -> list[list[Any]]:
+        """The same in a process of its own."""
+        with closing((twin := self.twin()).runner):
+            twin.runner.started.result()
+            return twin.play(history, **manner).result()
 
     def ask(self, op: Op, inputs: Sequence[Any], **manner: Any) -> list[Any]:
         return self.submit(op, inputs, **manner).result()
@@ -120,7 +150,22 @@ class Side:
         answers: list[Any] = self.runner.submit(self._answer, op, inputs, manner).result()
         return answers
 
+    def _guarded(
+        self, kills: Callable[[Any], bool] | None, op: Op, inputs: Sequence[Any], manner: dict[str, Any]
+    ) -> list[Any]:
+        if not kills:
+            return self._answer(op, inputs, manner)
+        withheld = [WITHHELD if kills(item) else None for item in inputs]
+        return _fill(withheld, inputs, lambda safe: self._answer(op, safe, manner))
+
     def _answer(self, op: Op, inputs: Sequence[Any], manner: dict[str, Any]) -> list[Any]:
+        answers = self._under_its_options(op, inputs, manner)
+        if inputs and op.request_key and not self.cannot(op):
+            died = Failure in map(type, answers) and any(map(is_fatal, answers))
+            self.log.add(op, inputs, singly=manner.get("singly", False), died=died)
+        return answers
+
+    def _under_its_options(self, op: Op, inputs: Sequence[Any], manner: dict[str, Any]) -> list[Any]:
         """Where the engine lacks an option, the inputs on which it is moot are asked with it flipped."""
         answers = self._try(op, inputs, manner)
         if op not in self.lacking or not (option := op.moot_option):

@@ -10,6 +10,7 @@ from tokequiv.excuse.cause import Cause
 from tokequiv.excuse.trigger import Trigger
 from tokequiv.formats.accept_features import feature_phrase
 from tokequiv.formats.accept_file import Entry, numbers_in
+from tokequiv.formats.recipes import packed, unpacked
 from tokequiv.ops.load import Load
 from tokequiv.ops.operation import Op
 from tokequiv.ops.table import operation_of
@@ -43,12 +44,12 @@ def stored_witness(witness: Outcome) -> dict[str, Any]:
         stored["conversation"] = json.dumps(stored["conversation"])
     if len(text := stored.get("text", "")) >= LONG and (unit := (text * 2).index(text, 1)) < len(text):
         stored |= {"text": text[:unit], "repeat": len(text) // unit}
-    return stored
+    return {key: packed(value) if key in ("text", "ids") else value for key, value in stored.items()}
 
 
 def witness_of(entry: Entry) -> tuple[Op, Any]:
     """The operation and the input that replay the entry. Raises ValueError."""
-    witness = dict(entry.witness)
+    witness = unpacked(dict(entry.witness))
     if "conversation" in witness:
         witness["conversation"] = json.loads(witness["conversation"])
     if "text" in witness:
@@ -84,6 +85,7 @@ def trigger_of(entry: Entry) -> Trigger:
         patterns=frozenset(stored.get("patterns", ())),
         ids=frozenset(numbers_in(stored.get("ids", ()))),
         id_runs=frozenset(map(tuple, stored.get("id_runs", ()))),
+        id_lengths=frozenset(stored.get("id_lengths", ())),
         inputs=frozenset(stored.get("inputs", ())),
         features=frozenset([load_feature(item[0], entry.kind)] if isinstance(op, Load) else features),
         empty=not item and not by_symptom and "experiment" not in stored,

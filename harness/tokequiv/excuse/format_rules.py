@@ -21,9 +21,10 @@ _JOINTS = " #"
 def extra_ids(pair: Pair) -> Trigger:
     """The ids that a side which claims the rule cannot hold, or that are padding, and their texts."""
     ours, theirs = pair.reference.description, pair.candidate.description
+    claims = (side for side in (pair.reference, pair.candidate) if "extra-ids" in side.traits)
+    extra = {i for side in claims for i in pair.spare_ids if not (side.description and side.has_id(i))}
     if not ours or not theirs:
-        return Trigger()
-    extra: set[int] = set()
+        return Trigger(ids=frozenset(extra)) | Trigger.under(Decode())
     for side, other, own, others in (
         (pair.candidate, pair.reference, theirs, ours),
         (pair.reference, pair.candidate, ours, theirs),

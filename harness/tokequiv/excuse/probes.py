@@ -131,6 +131,8 @@ class Probes:
 
     def _groups(self, witness: Outcome, trigger: Trigger) -> Iterator[list[Probe]]:
         op, item = witness.op, witness.input
+        if not op.has_probes:
+            return
         members = self._members(op, trigger)
         if is_fatal(witness.failure):
             if len(op.tokens_in(item)) <= _LONG_INPUT:

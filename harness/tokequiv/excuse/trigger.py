@@ -4,7 +4,7 @@ import re
 import string
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import regex
@@ -51,6 +51,17 @@ def long_run(members: str, length: int) -> str:
     return f"(?<!{members})(?P<keep>{members}{{{kept}}}){members}{{{length - kept},}}"
 
 
+def _compile(pattern: str) -> tuple[Any, int]:
+    """`regex` spends 200 bytes on each repeat that a pattern demands, so a long run is measured instead."""
+    if run := re.fullmatch(r"(\(\?<!.*\{(\d)\}\).*)\{(\d{4,}),\}", pattern, re.DOTALL):
+        return regex.compile(run[1] + "+"), int(run[2]) + int(run[3])
+    return regex.compile(pattern), 0
+
+
+def _kept_of(least: int, match: Any) -> str:
+    return str(match[0] if len(match[0]) < least else match.groupdict().get("keep", ""))
+
+
 @dataclass(frozen=True)
 class Trigger:
     code_points: frozenset[str] = frozenset()
@@ -59,6 +70,8 @@ class Trigger:
     """Regular expressions. What the group `keep` matches stays in the text."""
     ids: frozenset[int] = frozenset()
     id_runs: frozenset[tuple[int, ...]] = frozenset()
+    id_lengths: frozenset[int] = frozenset()
+    """Any list of at least so many ids."""
     inputs: frozenset[str] = frozenset()
     """Digests of whole differences, for a recorded side, which cannot be asked without the trigger."""
     features: frozenset[str] = frozenset()
@@ -98,8 +111,11 @@ class Trigger:
         if not single.isdisjoint(item):
             yield from ((at, at + 1) for at, each in enumerate(item) if each in single)
         if isinstance(item, str):
-            yield from (match.span() for pattern in self._compiled for match in pattern.finditer(item))
+            for pattern, least in self._compiled:
+                yield from (each.span() for each in pattern.finditer(item) if len(each[0]) >= least)
             return
+        if self._is_too_long(item):
+            yield 0, len(item)
         for run in (run for run in self.id_runs if run[0] in item):
             yield from ((at, at + len(run)) for at in range(len(item)) if item[at : at + len(run)] == run)
 
@@ -124,12 +140,17 @@ class Trigger:
     def _from_text(self, text: str) -> str:
         if not self.code_points.isdisjoint(text):
             text = "".join(char for char in text if char not in self.code_points)
-        for pattern in self._compiled:
-            if pattern.search(text):
-                text = pattern.sub(r"\g<keep>" if "keep" in pattern.groupindex else "", text)
+        for pattern, least in self._compiled:
+            if len(text) >= least and pattern.search(text):
+                text = pattern.sub(partial(_kept_of, least), text)
         return text
 
+    def _is_too_long(self, ids: tuple[int, ...]) -> bool:
+        return any(len(ids) >= length for length in self.id_lengths)
+
     def _from_ids(self, ids: tuple[int, ...]) -> tuple[int, ...]:
+        if self._is_too_long(ids):
+            ids = ids[:_KEPT_OF_A_RUN]
         if not self.ids.isdisjoint(ids):
             ids = tuple(index for index in ids if index not in self.ids)
         for run in sorted(run for run in self.id_runs if run[0] in ids):
@@ -139,6 +160,7 @@ class Trigger:
         return ids
 
     @cached_property
-    def _compiled(self) -> list[Any]:
+    def _compiled(self) -> list[tuple[Any, int]]:
+        """Each pattern, and the length below which a match of it does not count."""
         literals = "|".join(map(re.escape, sorted(self.strings, key=lambda each: (-len(each), each))))
-        return [*map(regex.compile, sorted(self.patterns)), *([re.compile(literals)] if literals else [])]
+        return [*map(_compile, sorted(self.patterns)), *([(re.compile(literals), 0)] if literals else [])]

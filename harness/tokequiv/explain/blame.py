@@ -10,8 +10,8 @@ from tokequiv.excuse.cause import Cause
 from tokequiv.excuse.known_causes import KnownCauses
 from tokequiv.explain.gguf_fixes import gguf_can_express
 
-_OF_ONE_SIDE = ("stop", "stream", "load")
-"""What these show is held against a side's own files or its own decoding, so other sources have no say."""
+_OF_ONE_SIDE = ("stop", "stream", "load", "as_saved", "timed_encode", "timed_decode")
+"""What these show is held against a side's own files, decoding or time, so other sources have no say."""
 
 Votes = dict[Side, Side | None]
 """For each other source that was compared on the witness, the side whose answer it gives."""

@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from tokequiv.compare.outcome import LONG, Outcome, Symptom
+from tokequiv.compare.outcome import FAILS, LONG, Outcome, Symptom
 from tokequiv.explain.symptoms import SPECIAL, VOCABULARY
 from tokequiv.formats.description import Description
 from tokequiv.formats.surface import surfaces
@@ -31,6 +31,14 @@ def decode_symptom(outcome: Outcome, description: Description | None) -> Symptom
     ):
         return VOCABULARY
     return Symptom("decode:text", "decoder", "The two sides decode these ids to different text.")
+
+
+def spare_id_symptom(outcome: Outcome) -> Symptom:
+    what = "an id that the model can emit, by the vocab_size of its config.json, and that has no piece"
+    if not (failure := outcome.failure):
+        return Symptom("spare-id", "decoder", f"The two sides differ in decoding {what}.")
+    who = "candidate" if failure is outcome.actual else "reference"
+    return Symptom(f"spare-id:{who}:{failure.kind}", "decoder", f"The {who} {FAILS[failure.kind]} on {what}.")
 
 
 @lru_cache(maxsize=1)

@@ -10,7 +10,7 @@ from tokequiv.compare.outcome import LONG, Outcome, Symptom, failure_symptom
 from tokequiv.compare.specials import LOOKS_SPECIAL
 from tokequiv.errors import TokequivError
 from tokequiv.excuse.known_causes import KnownCauses
-from tokequiv.explain.decode_symptoms import decode_symptom
+from tokequiv.explain.decode_symptoms import decode_symptom, spare_id_symptom
 from tokequiv.explain.split_symptoms import SplitSymptoms, splitting
 from tokequiv.explain.symptoms import LONG_WORD, SPECIAL, VOCABULARY, focus_of
 from tokequiv.formats.affixes import edge_ids
@@ -32,6 +32,7 @@ class SymptomReader:
     def __init__(self, known: KnownCauses) -> None:
         self.known = known
         self.pair = known.pair
+        self._spare_ids = frozenset(self.pair.spare_ids)
         self._splits = SplitSymptoms(known)
         self._answers: dict[tuple[object, str], object] = {}
 
@@ -69,6 +70,8 @@ class SymptomReader:
         return self._normalizer([item])[0] if isinstance(item, str) and self._normalizer else item
 
     def _symptom(self, outcome: Outcome) -> Symptom:
+        if isinstance(outcome.op, Decode) and not self._spare_ids.isdisjoint(outcome.input):
+            return spare_id_symptom(outcome)
         if outcome.failure:
             return failure_symptom(outcome)
         description = self.pair.description

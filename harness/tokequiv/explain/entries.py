@@ -15,7 +15,7 @@ from tokequiv.excuse.cause import BEYOND, UNEXPLAINED, Cause
 from tokequiv.excuse.known_causes import Account, KnownCauses, without_triggers
 from tokequiv.excuse.probes import Probes
 from tokequiv.excuse.trigger import Trigger, code_point_ranges, ranges
-from tokequiv.explain.unstable import UNSTABLE
+from tokequiv.explain.state import UNSTABLE
 from tokequiv.formats.accept_features import feature_data
 from tokequiv.formats.accept_file import PROBES_VERSION, Entry, experiment_name
 from tokequiv.inputs.corpora import shipped
@@ -27,6 +27,8 @@ _BROAD = 1 / 3
 _SHOWN = 24
 """An entry shows this many pieces or characters of each answer, which fits on a line or two."""
 _SIDES = ("reference", "candidate")
+_ORDINARY_IDS = 256
+"""The shipped prose has texts of about this many ids."""
 _SMALL_VOCABULARY = 3000
 """It stands in for the size of a vocabulary that is not known. No real one is smaller."""
 
@@ -41,6 +43,8 @@ def is_too_broad(cause: Cause, trigger: Trigger, pair: Pair) -> bool:
     texts = [entry.text for entry in shipped("prose")]
     kept = sum(len(without_triggers(text, {cause: trigger})[0]) for text in texts)
     size = len(pair.description.pieces) if pair.description else _SMALL_VOCABULARY
+    if min(trigger.id_lengths, default=_ORDINARY_IDS) < _ORDINARY_IDS:
+        return True
     return kept < (1 - _BROAD) * sum(map(len, texts)) or len(trigger.ids) > _BROAD * size
 
 
@@ -101,6 +105,7 @@ def _stored(cause: Cause, trigger: Trigger, witness: Outcome) -> dict[str, Any]:
         "patterns": sorted(trigger.patterns),
         "ids": list(ranges(trigger.ids)),
         "id_runs": sorted(map(list, trigger.id_runs)),
+        "id_lengths": sorted(trigger.id_lengths)[:1],
         "inputs": sorted(trigger.inputs),
         "features": [] if witness.op.name == "load" else list(map(feature_data, sorted(trigger.features))),
         "needs": {} if witness.symptoms else {op: sorted(options) for op, options in trigger.needs.items()},
@@ -122,7 +127,7 @@ def _shown(pair: Pair, witness: Outcome) -> dict[str, Any]:
     pieces = pair.description.pieces if pair.description else ()
 
     def readable(answer: Any) -> Any:
-        if isinstance(answer, Failure | NoAnswer):
+        if answer is None or isinstance(answer, Failure | NoAnswer):
             return answer.kind if isinstance(answer, Failure) else ""
         if not are_ids(answer):
             return answer[:_SHOWN]

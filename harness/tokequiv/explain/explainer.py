@@ -17,11 +17,11 @@ from tokequiv.compare.shrink import shrink_all
 from tokequiv.excuse.cause import Cause
 from tokequiv.excuse.known_causes import Account, KnownCauses, likeness, without_triggers
 from tokequiv.excuse.trigger import Trigger
-from tokequiv.explain import unstable
 from tokequiv.explain.deaths import MOST_DEATHS, shrink_death
 from tokequiv.explain.encode_symptoms import SymptomReader
 from tokequiv.explain.generalize import Generalizer
 from tokequiv.explain.patch_search import PatchSearch
+from tokequiv.explain.state import States
 from tokequiv.explain.symptoms import SEGMENTATION
 from tokequiv.explain.witnesses import Witnesses
 from tokequiv.formats.surface import surfaces
@@ -55,6 +55,7 @@ class Explainer:
         self.patch_search = PatchSearch(known, catalogue)
         self.reader = SymptomReader(known)
         self.generalizer = Generalizer(known, self.reader, self.witnesses, accepting=accepting)
+        self.states = States(known)
         self._patience = patience
         self._deaths: Counter[str] = Counter()
 
@@ -67,6 +68,8 @@ class Explainer:
 
     def find_causes(self, accounts: Sequence[Account]) -> None:
         idle, at_once = 0, 1
+        if unsettled := self.known.settle(accounts):
+            self.states.take(unsettled)
         while ready := [
             each for each in self.known.settle(accounts) if each.rest.differs and self._may_try(each)
         ]:
@@ -75,7 +78,9 @@ class Explainer:
                 return
             picked = self._pick([each.rest for each in ready], at_once)
             self._deaths[picked[0].kind] += picked[0].symptoms is None
-            if self._is_unstable(picked[0], ready):
+            if cause := self.states.cause_of(picked[0]):
+                next(each for each in ready if each.rest is picked[0]).credit([cause], settled=True)
+                self.states.take(ready)
                 idle += 1
             elif not self.generalizer.sweep_over([each.rest for each in ready]):
                 for novel in self._learn(picked):
@@ -89,21 +94,6 @@ class Explainer:
     def _may_try(self, account: Account) -> bool:
         kind = account.rest.kind
         return kind not in MOST_DEATHS or self._deaths[kind] < MOST_DEATHS[kind]
-
-    def _is_unstable(self, witness: Outcome, accounts: Sequence[Account]) -> bool:
-        """An answer that depends on more than its input has no cause in the input, so none is looked for."""
-        if not (found := unstable.instability(self.known.judges, witness)):
-            return False
-        symptom, ask_again = found
-        cause = self.cause_behind(symptom, witness.kind)
-        self.witnesses[cause].add(witness, minimal=True)
-        alike = [each for each in accounts if each.rest is witness or (ask_again and not each.rest.failure)]
-        again = ask_again([each.rest.input for each in alike]) if ask_again else [witness]
-        for account, outcome in zip(alike, again, strict=True):
-            if account.rest is witness or outcome != account.rest:
-                account.credit([cause], settled=account.rest is witness)
-                account.go_on_with(outcome)
-        return True
 
     def _pick(self, outcomes: Sequence[Outcome], count: int) -> list[Outcome]:
         """Short differences that look as unlike each other as can be. A death goes first, and alone."""
@@ -165,6 +155,9 @@ class Explainer:
     def _diagnose(self, witness: Outcome) -> bool:
         """Makes a cause account for a minimal witness. Returns whether that cause is news."""
         known, count = self.known, len(self.known.triggers)
+        if witness.kind not in MOST_DEATHS and self.states.cause_of(witness):  # shrinking has led astray
+            self.states.start_afresh()
+            return False
         if witness.symptoms:
             cause = self.cause_behind(witness.symptoms[0], witness.kind)
             features = frozenset([witness.symptoms[0].feature])

@@ -34,6 +34,8 @@ _UTF8_LENGTHS = ((0, 0x1F), (0x80, 0x7FF), (0x800, 0xFFFF), (0x10000, 0x10FFFF))
 _UNIFORM_CATEGORIES = ("Cn", "Co")
 _DEATHS_BEFORE_WIDENING = 3
 """A few deadly characters of one kind are no coincidence, and only a dozen deaths are examined."""
+_ABOUT_ITS_PLACE = 1000
+"""A varied text that must be so long shows a fault at a position, whatever stands before it."""
 _MOST_HOLES = 8
 """Each is tried with every character that the mismatches hold."""
 
@@ -94,6 +96,8 @@ class Generalizer:
             return Trigger.whole(item)
         if cause.deadly and self._accepting:  # a guess will do for a run that is red anyway
             return Deadly(self._known.pair, witness).extent(self._known.triggers[cause])
+        if isinstance(witness.op, Decode) and len(item) >= LONG:
+            return Trigger(id_lengths=frozenset([len(item)]))
         if isinstance(witness.op, Decode):
             unusual = [at for at, index in enumerate(item) if index not in self._known.pair.plain_ids]
             return (
@@ -130,6 +134,7 @@ class Generalizer:
         for cause in self._holes:
             if self._known.triggers[cause].ids and description:
                 self._sweep(cause, Decode(), (i for i, piece in enumerate(description.pieces) if piece))
+                self._sweep(cause, Decode(), self._known.pair.spare_ids)
             categories = {unicode.category(char) for char in self._known.triggers[cause].code_points}
             majors = {category[0] for category in categories}
             self._sweep(
@@ -194,6 +199,8 @@ class Generalizer:
         classes = {r"\s" if char.isspace() else rf"\p{{{unicode.category(char)[0]}}}" for char in set(text)}
         if cause.deadly:  # the length at which a stack overflows varies with the character
             return long_run(f"[{''.join(sorted(classes))}]", max(LONG, len(text) // 2))
+        if len(text) >= _ABOUT_ITS_PLACE and len(set(text)) > 1:
+            return long_run(r"[\s\S]", len(text))
         trials = [member * len(text) for member in _RUN_MEMBERS.values()]
         classes.update(compress(_RUN_MEMBERS, self._known.unexplained(witness.op, trials, witness.kind)))
         return long_run(

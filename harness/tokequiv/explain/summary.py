@@ -16,7 +16,7 @@ from tokequiv.excuse.trigger import Trigger, code_point_ranges, ranges
 from tokequiv.explain.deaths import MOST_DEATHS
 from tokequiv.explain.explainer import MOST_SEGMENTATIONS, Explainer
 from tokequiv.explain.symptoms import SEGMENTATION, focus_of
-from tokequiv.explain.unstable import UNSTABLE
+from tokequiv.ops.history import History
 from tokequiv.ops.operation import Op
 
 _MOST_RANGES = 200
@@ -33,6 +33,8 @@ class Summary:
     witness: Outcome
     examples: tuple[Outcome, ...] = ()
     affected: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    history: History = ()
+    """The requests in which the witness has that answer."""
 
 
 def merge_segmentations(explainer: Explainer) -> dict[Cause, Cause]:
@@ -52,10 +54,10 @@ def summarize(explainer: Explainer, cause: Cause, example: Outcome) -> Summary:
     """`example` is a difference that the cause had a part in, in case it was never seen alone."""
     if cause is UNEXPLAINED:
         return Summary(_without_known_causes(explainer.known, example))
+    if cause in explainer.states.witnesses:  # its input is not to blame
+        return of_state(explainer, cause)
     known, seen = explainer.known, explainer.witnesses[cause]
     witness, *others = seen.simplest or [example]
-    if cause.key.startswith(UNSTABLE):  # its input is not to blame
-        return Summary(witness)
     characters: set[str] = set()
     if witness.symptoms is None and not cause.deadly:
         test = partial(_shown_alone, known, cause, witness.op)
@@ -75,6 +77,10 @@ def summarize(explainer: Explainer, cause: Cause, example: Outcome) -> Summary:
     }
     affected = {name: found[:_MOST_RANGES] for name, found in spans.items() if found}
     return Summary(witness, tuple(further.values())[:_EXAMPLES], affected)
+
+
+def of_state(explainer: Explainer, cause: Cause) -> Summary:
+    return Summary(explainer.states.witnesses[cause], history=explainer.states.histories.get(cause, ()))
 
 
 def summarize_overreach(excuses: Excuses, cause: Cause, example: Outcome) -> Summary:

@@ -18,6 +18,12 @@ _PHRASES = {
     "stream-text": "{effect} text {where}",
     "stream-replacement-character": "gives a replacement character {where}",
     "stream-token-by-token": "token by token",
+    "stream-stray-byte": "{effect} at a stray byte",
+    "offsets-unit": "offsets in {unit}",
+    "offsets": "offsets of {part}",
+    "saved": "saved {setting}",
+    "slow": "slow on {run}",
+    "not-unicode": "{effect} on {text}",
     "role-lost": "no {role}",
     "role-id": "{role} {candidate_id} for {reference_id}",
     "role-id-and-stop": "{role} {candidate_id} for {reference_id}, and no stop",
@@ -71,21 +77,38 @@ _NAMES = {
     "line breaks or tabs": "line-breaks",
     "empty text": "empty",
     "text": "text",
+    "UTF-16 units": "utf-16",
+    "bytes that are not UTF-8": "invalid-utf8",
+    "a lone surrogate": "lone-surrogate",
+    "added tokens": "added-tokens",
+    "another count": "count",
+    "other text": "other",
+    "combining marks": "marks",
+    **{
+        each: each for each in ("bytes", "whitespace", "letters", "digits", "spaces", "signs", "words", "ids")
+    },
+    "the variable": "variable",
+    "the field": "field",
+    "the role": "role",
+    "a content part": "content-part",
+    "arguments as JSON text": "json-arguments",
 }
 _WORDS = {name: words for words, name in _NAMES.items()}
 _NAMED = "|".join(map(re.escape, sorted(_NAMES, key=len, reverse=True)))
 _NEED = rf"({_NAMED})(?: \((\w+)\)| (\w+))?"
 _FIELDS = {
-    "effect": "loses|gains|changes",
+    "effect": "loses|gains|changes|fails|crashes|hangs",
     "role": "bos|eos|stop|files",
     "side": "candidate|reference",
+    "setting": "truncation|padding",
     "ids": "fewer|other",
     "needs": rf"{_NEED}(?: & {_NEED})*",
     "edit": r'\["(?:\\.|[^"\\])*", "(?:\\.|[^"\\])*", (?:true|false)\]',
-    **dict.fromkeys(("where", "input"), _NAMED),
+    **dict.fromkeys(("where", "input", "unit", "part", "run", "text"), _NAMED),
     **dict.fromkeys(("id", "candidate_id", "reference_id"), r"-?\d{1,19}"),
     **dict.fromkeys(("digest", "failure", "op"), r"\w+"),
 }
+_WITH_A_NAME = ("template", "variable", "field", "role", "content-part")
 _EDIT = ("lost", "gained", "reordered")
 
 
@@ -136,4 +159,4 @@ def _is_named(field: str) -> bool:
 
 def _need_in_words(need: str) -> str:
     name, _, detail = need.partition(":")
-    return _WORDS[name] + (f" {detail}" if name == "template" else f" ({detail})" if detail else "")
+    return _WORDS[name] + (f" {detail}" if name in _WITH_A_NAME else f" ({detail})" if detail else "")

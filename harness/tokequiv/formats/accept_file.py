@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -12,6 +13,7 @@ import regex
 
 from tokequiv.formats.accept_features import contradiction, feature_data, feature_phrase
 from tokequiv.formats.limits import MAX_TOKENS
+from tokequiv.formats.recipes import unpacked
 from tokequiv.formats.toml_files import Table, checked_version, parse_toml, read_toml_text
 
 VERSION = 2
@@ -19,12 +21,15 @@ PROBES_VERSION = 1
 PATTERN_MEMBER = r"(?:\[(?:\\.|[^\\\]])+\]|\\.|[^\\\[\](){}*+?|])"
 """One character, class or anchor of a trigger's pattern."""
 _ONLY_IN = {1: ("key",), 2: ("shows", "ordinary_texts", "probes")}
-_WITNESS_KEYS = ("text", "repeat", "ids", "prompt", "pair", "conversation", "role", "spelling")
+_WITNESS_KEYS = ("text", "repeat", "ids", "prompt", "pair", "conversation", "role", "spelling", "hex")
+_WHAT_IS_ASKED = ("offsets", "as_saved", "timed")
+_KINDS = ("mismatch", "error", "crash", "hang", "slow")
 _RANGE = re.compile(r"(U\+[0-9A-Fa-f]{1,6}|\d{1,9})(?:\.\.(U\+[0-9A-Fa-f]{1,6}|\d{1,9}))?")
-_TRIGGER_LISTS = ("code_points", "strings", "patterns", "ids", "id_runs", "inputs", "features")
+_TRIGGER_LISTS = ("code_points", "strings", "patterns", "ids", "id_runs", "id_lengths", "inputs", "features")
+_FEWEST_IDS = 24
 _MOST_MEMBERS = 1 << 21
 """Of one trigger's ranges together: every code point, or every id of several large vocabularies."""
-_LONGEST_RUN = 1 << 20
+_LONGEST_RUN = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -95,8 +100,8 @@ def _entry(table: Table, version: int) -> Entry:
     _check_probes(table.table("probes"))
     options.only("add_special", "parse_special", "skip_special")
     kind = table.get("kind", str, "mismatch")
-    if kind not in ("mismatch", "error", "crash", "hang"):
-        raise table.error('"kind" is none of mismatch, error, crash and hang')
+    if kind not in _KINDS:
+        raise table.error(f'"kind" is none of {", ".join(_KINDS)}')
     return Entry(
         **{name: table.get(name, str) for name in ("id", "candidate")},
         **{name: table.get(name, str, "") for name in ("cause", "reason")},
@@ -139,15 +144,22 @@ def _check_probes(probes: Table) -> None:
     probes.list("answers", str)
 
 
-def _check_witness(witness: Table) -> None:
-    witness.only(*_WITNESS_KEYS)
+def _check_witness(stored: Table) -> None:
+    stored.only(*_WITNESS_KEYS, *_WHAT_IS_ASKED)
+    try:
+        witness = copy(stored)
+        witness.values = unpacked(stored.values)
+    except ValueError as error:
+        raise stored.error(str(error)) from None
+    for name in _WHAT_IS_ASKED:
+        witness.get(name, bool, False)
     if not 0 <= len(witness.get("text", str, "")) * witness.get("repeat", int, 0) <= _LONGEST_RUN:
         raise witness.error(f'"repeat" must give a text of at most {_LONGEST_RUN:,} characters')
-    if witness.values.keys() <= {"prompt", "spelling", "repeat"} or ("prompt" in witness.values) > (
-        "ids" in witness.values
-    ):
+    if witness.values.keys() <= {"prompt", "spelling", "repeat", "hex", *_WHAT_IS_ASKED} or (
+        "prompt" in witness.values
+    ) > ("ids" in witness.values):
         raise witness.error('it needs "text" or "ids"')
-    for name in ("text", "role", "spelling", "conversation"):
+    for name in ("text", "role", "spelling", "conversation", "hex"):
         witness.get(name, str, "")
     if "conversation" in witness.values and not _is_conversation(witness.values["conversation"]):
         raise witness.error('"conversation" must be JSON with a list of "messages"')
@@ -168,7 +180,7 @@ def _is_conversation(text: str) -> bool:
 def _check_trigger(trigger: Table) -> None:
     trigger.only("experiment", "needs", *_TRIGGER_LISTS)
     trigger.get("experiment", str, "")
-    kinds = {"id_runs": list, "features": dict}
+    kinds = {"id_runs": list, "id_lengths": int, "features": dict}
     lists = {name: trigger.list(name, kinds.get(name, str)) for name in _TRIGGER_LISTS}
     needs = trigger.table("needs")
     for op in needs.values:
@@ -178,6 +190,8 @@ def _check_trigger(trigger: Table) -> None:
     ):
         raise trigger.error("a string or a run of ids is empty, or a run holds more than ids")
     try:
+        if min(lists["id_lengths"], default=_FEWEST_IDS) < _FEWEST_IDS:
+            raise ValueError(f'"id_lengths" must be at least {_FEWEST_IDS}')
         if sum(map(len, _ranges(lists["code_points"] + lists["ids"]))) > _MOST_MEMBERS:
             raise ValueError(f"its ranges hold more than {_MOST_MEMBERS:,} members")
         if not all(span.startswith("U+") for span in lists["code_points"]):

@@ -62,6 +62,8 @@ class Description:
     """Stages that the format cannot store ("added-tokens" or keys of STAGE_FIELDS), so are not checked."""
     padding_ids: frozenset[int] = frozenset()
     """Ids that only fill the vocabulary up to the embedding's size."""
+    saved: Mapping[str, Any] = field(default_factory=dict)
+    """The file's "truncation" and "padding", where it has them. Engines run with both switched off."""
     serving: Serving = field(default_factory=Serving)
     metadata: Mapping[str, Any] = field(default_factory=dict)
     """The format's own scalar keys, such as tokenizer.ggml.pre, for naming a fix."""

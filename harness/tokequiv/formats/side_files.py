@@ -8,6 +8,7 @@ from typing import Any
 from tokequiv.errors import TokequivError
 from tokequiv.formats.description import Description, Serving
 from tokequiv.formats.files import read_json, read_text, sibling
+from tokequiv.formats.limits import MAX_TOKENS
 
 TOKENIZER_CONFIG = "tokenizer_config.json"
 TOKENS_MAP = "special_tokens_map.json"
@@ -78,9 +79,20 @@ def _names(folder: Path | None, file: str, data: Mapping[str, Any]) -> dict[str,
     return names
 
 
-def _numbers(folder: Path | None, file: str) -> dict[str, list[int]]:
+def _sections(folder: Path | None, file: str) -> list[dict[str, Any]]:
+    """A multimodal model has those of its text in a part of its config."""
     data = read_side_file(folder, file)
-    sections = [data, *(data[key] for key in _TEXT_CONFIGS if isinstance(data.get(key), dict))]
+    return [data, *(data[key] for key in _TEXT_CONFIGS if isinstance(data.get(key), dict))]
+
+
+def vocab_size(folder: Path | None) -> int:
+    """The number of ids that the model can emit; 0 where its config does not say."""
+    sizes = (section.get("vocab_size") for section in _sections(folder, MODEL_CONFIG))
+    return min(next((size for size in sizes if type(size) is int), 0), MAX_TOKENS)
+
+
+def _numbers(folder: Path | None, file: str) -> dict[str, list[int]]:
+    sections = _sections(folder, file)
     numbers = {}
     for role in ("bos", "eos", "pad"):
         key = f"{role}_token_id"

@@ -76,8 +76,8 @@ def _describe(data: dict[str, Any]) -> Description:
     else:
         tokens = tokens_by_id(model["vocab"])
     stages: dict[str, Any] = {name: tuple(_steps(data.get(name), name)) for name in STAGE_FIELDS.values()}
-    switched_off = [key for key in ("truncation", "padding") if data.get(key)]
-    switched_off += ["dropout"] if model.get("dropout") else []
+    saved = {key: data[key] for key in ("truncation", "padding") if data.get(key)}
+    switched_off = [*saved, *(["dropout"] if model.get("dropout") else [])]
     return Description(
         model=kind,
         tokens=tokens,
@@ -85,7 +85,10 @@ def _describe(data: dict[str, Any]) -> Description:
         scores=scores,
         model_options=options,
         added=tuple(_added_token(entry) for entry in data.get("added_tokens") or ()),
-        notes=tuple(f"The file's stored {key} was switched off for the audit." for key in switched_off),
+        saved=saved,
+        notes=tuple(
+            f"The file's stored {key} was switched off to compare its tokens." for key in switched_off
+        ),
         **stages,
     )
 

@@ -3,6 +3,7 @@
 Accept files pin the answers to the basic and the one-text conversations, so further ones go beside them.
 """
 
+import json
 from copy import deepcopy
 from itertools import permutations
 from typing import Any
@@ -45,6 +46,15 @@ _FILTER = _tool(
     columns={"type": "array", "description": "Names.", "items": {"type": "string"}},
 )
 _CLOCK = _tool("now", "Tell the time.")
+_NESTED = _tool(
+    "book",
+    "Book seats.",
+    seats={"type": "array", "items": {"type": "object", "properties": {"row": {"type": "integer"}}}},
+    guest={"type": "object", "properties": {"name": {"type": "string"}, "age": {"type": "number"}}},
+    note={"type": ["string", "null"], "description": "Anything else."},
+    paid={"anyOf": [{"type": "boolean"}, {"type": "string", "description": "How."}]},
+    hall={"oneOf": [{"type": "integer"}, {"type": "string", "enum": ["A", "B"]}]},
+)
 _TOOLS = (_SEARCH, _WEATHER, _FILTER, _CLOCK)
 _TOOL_ORDERS = tuple(permutations(_TOOLS))
 _ARGUMENTS: dict[str, dict[str, Any]] = {
@@ -52,6 +62,12 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     "get_weather": {"place": "São Paulo 東京", "degrees": "°C"},
     "filter_rows": {"limit": 10, "exact": True, "columns": ["a<b", 'it\'s "c"']},
     "now": {},
+    "book": {
+        "seats": [{"row": 1}, {"row": 2}],
+        "guest": {"name": "Ann", "age": 2.5},
+        "note": None,
+        "paid": False,
+    },
 }
 _RESULTS = ("12", '{"sky": "dégagé", "high": 21}', " padded\n", "")
 
@@ -121,6 +137,37 @@ def basic_conversations() -> list[Conversation]:
         _conversation([ask, *search], _SEARCH),
         _conversation([system, ask, *_tool_use([(_WEATHER, _RESULTS[1])]), answer, ask], _WEATHER),
         _conversation([ask, *_tool_use([(_FILTER, " padded\n"), (_CLOCK, "")], "One moment.")], *_TOOLS),
+    ]
+
+
+def conversations_of_today() -> list[Conversation]:
+    """Where the search for a template's branches starts: each spelling of each part."""
+    system, ask, answer = _say("system", "Be brief."), _say("user", "Hi"), _say("assistant", "Done.")
+    thought = {"reasoning_content": "Let me see.", "thinking": "Let me see."}
+    call, result = _tool_use([(_SEARCH, "12")])
+    two_calls = _tool_use([(_NESTED, "12"), (_WEATHER, _RESULTS[1])], "One moment.")
+    (made,) = call["tool_calls"]
+    as_text = made | {"function": made["function"] | {"arguments": json.dumps(_ARGUMENTS["search"])}}
+    parts = [{"type": "text", "text": "One"}, {"type": "text", "text": "Two"}]
+    in_parts = [each | {"content": parts} for each in (system, ask, call, result, answer, ask)]
+    return [
+        _conversation([ask, answer | thought], prompt=False),
+        _conversation([system, ask, answer | thought, ask]),
+        _conversation([ask, call | thought, result, answer | thought], _SEARCH, prompt=False),
+        _conversation([ask, call | thought, result, answer, ask, call, result], _SEARCH),
+        _conversation([ask, call | {"tool_calls": [as_text]}, result], _SEARCH),
+        _conversation([ask, call | {"tool_calls": [made["function"]]}, result], _SEARCH),
+        _conversation([ask, {"role": "assistant", "tool_calls": [made]}, result, ask], _SEARCH),
+        _conversation([ask, call, result], _SEARCH["function"]),
+        _conversation([ask, call, result, answer]),
+        _conversation([system, ask, *two_calls, answer, ask], _NESTED, _WEATHER),
+        _conversation([ask, *two_calls[:1], *two_calls[:0:-1], *two_calls], _NESTED, _WEATHER),
+        _conversation([system, system, ask, answer, answer, ask]),
+        _conversation([ask | {"content": parts[:1]}]),
+        _conversation([*in_parts[:2], *in_parts[4:]]),
+        _conversation(in_parts, _SEARCH),
+        _conversation([ask | {"content": [{"type": "image"}, *parts, {"type": "image"}]}]),
+        _conversation(_turns("Hi", "Hello.", "<tool_response>12</tool_response>")),
     ]
 
 

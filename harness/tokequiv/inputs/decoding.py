@@ -1,7 +1,7 @@
 """Id sequences for decoding, and texts whose ids are hard to decode."""
 
 import string
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice, product
 
 from tokequiv.formats.description import Description
@@ -13,6 +13,7 @@ from tokequiv.inputs.unicode import in_categories
 from tokequiv.inputs.utf8 import completions, text_of
 
 _IDS_A_CALL = 24
+_MOST_SPARE_IDS = 2000
 _CHARACTERS = "é中😀\ufeff\ufffd▁\x80\x85\xa0\u07ff\u0800\u2028\ud7ff\ue000\uffff\U00010000\U0010ffff"
 # Overlong forms, a surrogate, a value past U+10FFFF, and bytes that start nothing.
 _NEVER_UTF8 = (b"\xc0\x80", b"\xe0\x80\x80", b"\xed\xa0\x80", b"\xf4\x90\x80\x80", b"\xff", b"\x80\x80")
@@ -68,11 +69,11 @@ def split_characters(plan: Plan) -> Iterator[tuple[int, ...]]:
     partial = [index for index in pipeline.awkward if text_of(table[index]) is None]
     if not partial:
         return
-    byte_ids = _byte_ids(description)
+    ids_by_byte = byte_ids(description)
     word = tuple(islice((index for index, text in pipeline.plain.items() if text[0] == " "), 1))
 
     def spelled(data: bytes) -> tuple[int, ...]:
-        return tuple(byte_ids[byte] for byte in data if byte in byte_ids)
+        return tuple(ids_by_byte[byte] for byte in data if byte in ids_by_byte)
 
     def sequences() -> Iterator[tuple[int, ...]]:
         for char in _CHARACTERS:
@@ -93,6 +94,13 @@ def split_characters(plan: Plan) -> Iterator[tuple[int, ...]]:
                 yield (*spelled(head), index, *spelled(tail))
 
     yield from filter(None, sequences())
+
+
+def with_spare_ids(spare: Sequence[int], word: Sequence[int]) -> Iterator[tuple[int, ...]]:
+    """Ids without a piece, thinned out if there are very many: each after a word, and the ends elsewhere."""
+    yield from ((*word[:1], index) for index in spare[:: 1 + len(spare) // _MOST_SPARE_IDS])
+    for index in (*spare[:1], *spare[-1:]):
+        yield from ((index,), (index, *word), (*word, index, index, *word))
 
 
 def decoding_hazards(plan: Plan) -> Iterator[str]:
@@ -116,7 +124,7 @@ def decoding_hazards(plan: Plan) -> Iterator[str]:
     yield from pack(plan.share(pairs, "spaced punctuation"), " ")
 
 
-def _byte_ids(description: Description) -> dict[int, int]:
+def byte_ids(description: Description) -> dict[int, int]:
     """An id for each byte: its byte token rather than a piece with the same text."""
     table, tokens = surfaces(description), description.tokens
     single = [index for index in pipeline_of(description).model_ids if len(table[index]) == 1]

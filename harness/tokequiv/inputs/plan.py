@@ -37,12 +37,35 @@ class Budget:
     """Lengths of the runs of one character."""
     run_characters: int
     """How many characters get such runs."""
+    longest: int
+    """The last seam of the longest texts, and the length to which runs grow."""
+    longest_texts: int
+    seams_for_each: int
+    """Up to this length, every hazard lies across every seam."""
+    chat_trials: int
+    """Conversations that are rendered in search of a template's branches."""
 
 
 BUDGETS: dict[str, Budget] = {
-    "quick": Budget(8, 10, 1, 1, 8, 5_000, 30, 60, 512, (33_000,), 2),
-    "default": Budget(25, 1, 1, 1, 40, 50_000, 200, 600, 4_096, (33_000,), 6),
-    "full": Budget(500, 1, 4, 4, 1_000, 2_000_000, 5_000, None, 65_536, (33_000, 140_000), 12),
+    "quick": Budget(8, 10, 1, 1, 8, 5_000, 30, 60, 512, (33_000,), 2, 1 << 13, 1, 1 << 9, 300),
+    "default": Budget(25, 1, 1, 1, 40, 50_000, 200, 600, 4_096, (33_000,), 6, 1 << 20, 3, 1 << 14, 6_000),
+    "full": Budget(
+        500,
+        1,
+        4,
+        4,
+        1_000,
+        2_000_000,
+        5_000,
+        None,
+        65_536,
+        (33_000, 140_000),
+        12,
+        1 << 20,
+        13,
+        1 << 17,
+        40_000,
+    ),
 }
 _TO_ACCEPT = replace(BUDGETS["default"], examples=200, uniform_sample=3_000)
 """An entry must hold for other seeds and profiles, so an update tries more than ten of their runs draw."""

@@ -1,6 +1,7 @@
 """Inputs for the serving checks. Streams and pairs do not vary with the seed."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from tokequiv.formats.surface import surfaces
 from tokequiv.inputs.conversations import basic_conversations, conversations, one_text_conversations
@@ -9,6 +10,7 @@ from tokequiv.inputs.plan import Plan
 from tokequiv.inputs.sampling import sample
 from tokequiv.ops.conversation_features import Conversation
 from tokequiv.ops.stream import PromptAndIds
+from tokequiv.ops.units import cycled
 
 SHORT_TEXTS = (
     *(
@@ -34,6 +36,9 @@ SHORT_TEXTS = (
 _EXCERPT = 80
 _LONGEST_TOKENS = 3
 _SPECIALS = 3
+_ADDED_FOR_OFFSETS = 40
+_LONGEST_LIMIT = 1 << 20
+"""transformers saves 1e30 for no limit."""
 
 
 def chats(plan: Plan) -> list[Conversation]:
@@ -60,6 +65,21 @@ def texts_to_stream(plan: Plan) -> list[str]:
         longest = sorted(surfaces(plan.description), key=len)[-_LONGEST_TOKENS:]
         texts += [f"a{each.decode(errors='ignore')} b" for each in longest]
     return texts
+
+
+def texts_for_offsets(plan: Plan) -> list[str]:
+    """Spans go wrong where a normalizer changes a length, and around spaces and added tokens."""
+    texts = [*SHORT_TEXTS, "one two", *(each.text for name in ("hazards", "code") for each in shipped(name))]
+    texts += plan.share([entry.text for entry in shipped("prose")], "offsets")
+    for token in plan.description.added[:_ADDED_FOR_OFFSETS] if plan.description else ():
+        texts += [token.content, f"é {token.content} b{token.content}c  {token.content}  d"]
+    return [*texts, cycled("naïve 😀 words,\n", plan.budget.longest // 16 + 100)]
+
+
+def texts_around(saved: Mapping[str, Any]) -> list[str]:
+    """Texts that a file's saved truncation or padding would change."""
+    limit = truncation.get("max_length") if isinstance(truncation := saved.get("truncation"), dict) else 0
+    return ["a", "a b", "a " * (min(limit, _LONGEST_LIMIT) + 2 if isinstance(limit, int) else 2)]
 
 
 def cut_everywhere(id_lists: Iterable[Sequence[int]]) -> Iterator[PromptAndIds]:

@@ -22,6 +22,7 @@ class Chat(GivesIds[Conversation]):
         try:
             conversation: Conversation = _DEFAULTS | witness["conversation"]
             features_of(conversation)
+            dict.keys(conversation.get("variables", {}))
         except (TypeError, KeyError, AttributeError):
             raise ValueError(
                 '"conversation" must be like {"messages": [{"role": "user", "content": "Hi"}]}'

@@ -7,12 +7,16 @@ from functools import lru_cache, partial
 from typing import Any
 
 Conversation = Mapping[str, Any]
-"""{"messages": [...], "tools": [...] or None, "add_generation_prompt": bool, "template": name or None}"""
+"""{"messages": [...], "tools": [...] or None, "add_generation_prompt": bool, "template": name or None}
+
+Only where it has any, it holds the template's further "variables".
+"""
 Change = Callable[[str], str]
 Data = dict[str, Any]
 
 PLAIN, OTHER = "a", "b"
 GENERATION_PROMPT = "a generation prompt"
+TEMPLATE = "the template"
 DETAILS = ("tool details", "call details")
 _SLOTS = ("system", "user", "assistant", "tool", "description", "argument")
 """Where free text stands: in a message of each role, in a tool, and in a call."""
@@ -26,6 +30,9 @@ _TEXT_KINDS: dict[str, Change] = {
     "text": lambda _: PLAIN,
 }
 _FUNCTION = "f"
+REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
+USUAL_ROLES = _SLOTS[:4]
+USUAL_FIELDS = ("role", "content", "name", "tool_calls", "tool_call_id")
 
 
 def _copy(conversation: Conversation) -> Data:
@@ -37,8 +44,18 @@ def _calls(conversation: Conversation) -> list[Data]:
     return [call for message in conversation["messages"] for call in message.get("tool_calls") or ()]
 
 
+def _function(tool_or_call: Data) -> Data:
+    """Both are also spelled without the wrapper."""
+    function: Data = tool_or_call.get("function", tool_or_call)
+    return function
+
+
+def _entries(data: Any) -> Iterable[tuple[Any, Any]]:
+    return data.items() if isinstance(data, dict) else enumerate(data) if isinstance(data, list) else ()
+
+
 def _leaves(data: Any) -> Iterator[tuple[Any, Any]]:
-    for key, value in data.items() if isinstance(data, dict) else enumerate(data):
+    for key, value in _entries(data):
         if isinstance(value, str):
             yield data, key
         elif isinstance(value, dict | list):
@@ -51,17 +68,24 @@ def _descriptions(schema: Data) -> Iterator[tuple[Any, Any]]:
             yield from _descriptions(value)
         elif key == "enum":
             yield from _leaves(value)
-        elif key == "description":
+        elif key == "description" and isinstance(value, str):
             yield schema, key
+
+
+def _parts(message: Data) -> list[Data]:
+    return message["content"] if isinstance(message.get("content"), list) else []
 
 
 def _places(conversation: Conversation) -> list[tuple[str, Any, Any]]:
     """The slot, the container and the key of each free text."""
-    places = [(message["role"], message, "content") for message in conversation["messages"]]
+    places = []
+    for message in conversation["messages"]:
+        holders = [(message, "content"), *((part, "text") for part in _parts(message))]
+        places += [(message["role"], each, key) for each, key in holders if isinstance(each.get(key), str)]
     for tool in conversation["tools"] or ():
         places += [("description", *leaf) for leaf in _descriptions(tool)]
     for call in _calls(conversation):
-        places += [("argument", *leaf) for leaf in _leaves(call["function"]["arguments"])]
+        places += [("argument", *leaf) for leaf in _leaves(_function(call).get("arguments"))]
     return places
 
 
@@ -87,14 +111,19 @@ def _plain_tools(conversation: Data) -> None:
         del tools[1:]
         argument = {"type": "string", "description": PLAIN}
         parameters = {"type": "object", "properties": {PLAIN: argument}, "required": [PLAIN]}
-        tools[0]["function"] |= {"name": _FUNCTION, "parameters": parameters}
+        _function(tools[0]).update(name=_FUNCTION, parameters=parameters)
 
 
 def _plain_calls(conversation: Data) -> None:
     call_id = "call00000"
     for call in _calls(conversation):
-        first = next((holder[key] for holder, key in _leaves(call["function"]["arguments"])), PLAIN)
-        call |= {"id": call_id, "function": {"name": _FUNCTION, "arguments": {PLAIN: first}}}
+        given = _function(call).get("arguments")
+        arguments = {PLAIN: next((holder[key] for holder, key in _leaves(given)), PLAIN)}
+        plain = {
+            "name": _FUNCTION,
+            "arguments": json.dumps(arguments) if isinstance(given, str) else arguments,
+        }
+        call |= {"id": call_id, "function": plain} if "function" in call else plain
     for message in conversation["messages"]:
         if message["role"] == "tool":
             message |= {"name": _FUNCTION, "tool_call_id": call_id}
@@ -127,6 +156,58 @@ def _first_turn(conversation: Data) -> None:
     _keep(conversation, conversation["messages"][: users[1] if users[1:] else None])
 
 
+def _word(name: object) -> str:
+    return re.sub(r"\W", "_", str(name)) or "_"
+
+
+def _drop_variable(name: str, conversation: Data) -> None:
+    del conversation["variables"][name]
+    if not conversation["variables"]:
+        del conversation["variables"]
+
+
+def _drop_fields(names: tuple[str, ...], conversation: Data) -> None:
+    conversation["messages"] = [
+        {k: v for k, v in m.items() if k not in names} for m in conversation["messages"]
+    ]
+
+
+def _drop_parts(kind: object, conversation: Data) -> None:
+    """Once only text is left, it becomes one string."""
+    for message in filter(_parts, conversation["messages"]):
+        kept = [part for part in message["content"] if kind == "text" or part.get("type") != kind]
+        only_text = all(part.get("type") == "text" for part in kept)
+        if only_text and (kind == "text" or not kept):
+            message["content"] = "".join(part.get("text", "") for part in kept) or PLAIN
+        else:
+            message["content"] = [part for part in kept if part.get("type") != kind]
+
+
+def _read_arguments(conversation: Data) -> None:
+    for function in map(_function, _calls(conversation)):
+        if isinstance(function.get("arguments"), str):
+            function["arguments"] = {PLAIN: PLAIN}
+
+
+def _extras(conversation: Conversation) -> dict[str, Callable[[Data], None]]:
+    """The features that are named after what the conversation holds, each with the way to take it out."""
+    found: dict[str, Callable[[Data], None]] = {
+        f"the variable {_word(name)}": partial(_drop_variable, name)
+        for name in conversation.get("variables", ())
+    }
+    for message in conversation["messages"]:
+        for name in (each for each in message if each not in USUAL_FIELDS):
+            names = REASONING_KEYS if name in REASONING_KEYS else (name,)
+            found[f"the field {_word(names[0])}"] = partial(_drop_fields, names)
+        for part in _parts(message):
+            found[f"a content part {_word(part.get('type'))}"] = partial(_drop_parts, part.get("type"))
+        if message["role"] not in USUAL_ROLES:
+            found[f"the role {_word(message['role'])}"] = partial(_drop, (message["role"],))
+    if any(isinstance(_function(call).get("arguments"), str) for call in _calls(conversation)):
+        found["arguments as JSON text"] = _read_arguments
+    return found
+
+
 _STRUCTURE: dict[str, Callable[[Data], None]] = {
     "several calls at once": _one_call_each,
     "a tool's result": partial(_drop, ("tool",)),
@@ -155,9 +236,10 @@ def _features(spelled: str) -> tuple[str, ...]:
         for name, (slot, change) in _TEXTS.items()
         if any(place == slot and change(text) != text for place, text in texts)
     ]
-    found += [name for name in _OTHERS if without(conversation, name) != conversation]
+    others = [name for name in _OTHERS if without(conversation, name) != conversation]
+    found += sorted([*_extras(conversation), *others], key=lambda name: name not in DETAILS)
     name = conversation["template"]
-    return (*found, *(["the template " + re.sub(r"\W", "_", name)] if name else ()))
+    return (*found, *([f"{TEMPLATE} {_word(name)}"] if name else ()))
 
 
 def kind_of(feature: str) -> str:
@@ -175,8 +257,10 @@ def without(conversation: Conversation, *features: str) -> Conversation:
             _change_texts(*_TEXTS[feature], changed)
         elif feature in _OTHERS:
             _OTHERS[feature](changed)
-        else:
+        elif feature.startswith(TEMPLATE):
             changed["template"] = None
+        elif take_out := _extras(changed).get(feature):
+            take_out(changed)
     return changed
 
 
@@ -197,6 +281,17 @@ def _simpler_texts(text: str) -> Iterator[str]:
     yield re.sub(r"\s", " ", text)
 
 
+def _removable(conversation: Conversation) -> Iterator[tuple[Any, Any]]:
+    """The container and the key of each thing inside a variable, an unusual field or a list of parts."""
+    waiting = list(conversation.get("variables", {}).values())
+    for message in conversation["messages"]:
+        waiting += [value for name, value in message.items() if name not in USUAL_FIELDS] + [_parts(message)]
+    while waiting:
+        entries = list(_entries(holder := waiting.pop()))
+        yield from ((holder, key) for key, _ in entries if len(entries) > 1 and key not in ("type", "text"))
+        waiting += [value for _, value in entries]
+
+
 def _trials(conversation: Conversation) -> Iterator[Conversation]:
     features = features_of(conversation)
     yield skeleton_of(conversation)
@@ -209,6 +304,10 @@ def _trials(conversation: Conversation) -> Iterator[Conversation]:
                 yield {**conversation, "messages": rest}
     tools = conversation["tools"] or ()
     yield from ({**conversation, "tools": [tool]} for tool in tools if len(tools) > 1)
+    for at in range(len(list(_removable(conversation)))):
+        holder, key = list(_removable(changed := _copy(conversation)))[at]
+        del holder[key]
+        yield changed
     wordy = [(at, text) for at, text in enumerate(texts_of(conversation)) if text != PLAIN]
     for at, text in wordy:
         for new in _simpler_texts(text) if len(wordy) <= 2 else [PLAIN]:

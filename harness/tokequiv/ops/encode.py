@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tokequiv.ops.answers import are_ids, renumbered
-from tokequiv.ops.operation import IdsOf, Input, Operation
+from tokequiv.ops.operation import Answer, IdsOf, Input, Operation
 from tokequiv.ops.shrinking import Shrinker, shrink_sequence
 
 _PLAIN_CHARACTERS = "a0 "
@@ -31,13 +31,12 @@ class GivesIds(Operation[Input, list[int]]):
 
 
 @dataclass(frozen=True)
-class Encode(GivesIds[str]):
+class OnText(Operation[str, Answer]):
+    """An operation whose input is a text."""
+
     add_special: bool = False
     parse_special: bool = True
 
-    name = "encode"
-    witness_keys = ("text",)
-    request_key = "texts"
     plainest = "a"
     moot_option = "parse_special"
 
@@ -57,3 +56,10 @@ class Encode(GivesIds[str]):
 
     def tokens_in(self, item: str) -> str:
         return item
+
+
+@dataclass(frozen=True)
+class Encode(OnText[list[int]], GivesIds[str]):
+    name = "encode"
+    witness_keys = ("text",)
+    request_key = "texts"

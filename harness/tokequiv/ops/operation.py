@@ -24,7 +24,14 @@ class Operation(Generic[Input, Answer]):
 
     name: ClassVar[str]
     """The `op` of reports and of the protocol, and the name of the method that answers it."""
+    reported_as: ClassVar[str] = ""
+    """For another way to ask for an encoding or a decoding, the `op` of its findings."""
+    difference: ClassVar[str] = "mismatch"
+    """The `kind` of a finding in which neither side fails."""
+    has_probes: ClassVar[bool] = True
+    """Whether an accepted entry pins answers around its witness."""
     witness_keys: ClassVar[tuple[str, ...]]
+    """The first holds the input. A further one may only say, with `true`, what is asked of it."""
     request_key: ClassVar[str] = ""
     """The field of a protocol request that holds the inputs."""
     answer_form: ClassVar[str] = ""
@@ -58,7 +65,7 @@ class Operation(Generic[Input, Answer]):
 
     def witness(self, item: Input) -> dict[str, Any]:
         """The input as reports and accept files spell it."""
-        return {self.witness_keys[0]: self.in_request(item)}
+        return {self.witness_keys[0]: self.in_request(item)} | dict.fromkeys(self.witness_keys[1:], True)
 
     def from_witness(self, witness: Mapping[str, Any]) -> Input:
         """The inverse of `witness`. Raises ValueError, which says what the witness must be."""
@@ -67,6 +74,14 @@ class Operation(Generic[Input, Answer]):
     def in_request(self, item: Input) -> Any:
         """The input as the protocol spells it."""
         return item
+
+    def from_request(self, value: Any) -> Input:
+        """The inverse of `in_request`. Raises ValueError."""
+        return self.from_witness({self.witness_keys[0]: value})
+
+    def request(self, inputs: Iterable[Input]) -> dict[str, Any]:
+        """The protocol's request for these inputs."""
+        return {"op": self.name, self.request_key: list(map(self.in_request, inputs)), **self.options}
 
     def in_call(self, item: Input) -> Any:
         """The input as a `py` object is given it."""

@@ -33,6 +33,9 @@ class Stream(Operation[PromptAndIds, list[str]]):
     def in_request(self, item: PromptAndIds) -> dict[str, Any]:
         return {"prompt": list(item[0]), "ids": list(item[1])}
 
+    def from_request(self, value: Any) -> PromptAndIds:
+        return self.from_witness(value)
+
     def in_call(self, item: PromptAndIds) -> tuple[list[int], list[int]]:
         return list(item[0]), list(item[1])
 

@@ -105,6 +105,10 @@ def value(answer: Any, other: Any = None) -> str:
     return "none" if answer is None else str(answer).lower()
 
 
+def times(readings: Sequence[Sequence[float]]) -> str:
+    return ", ".join(f"{seconds:.3g} s for {length:,}" for length, seconds in readings)
+
+
 def ascii_json(data: Any, indent: int | None = None) -> str:
     """JSON that holds any string, lone surrogates too, and is safe to print in a CI log."""
     return defused(json.dumps(data, indent=indent), "\\u005b").replace("\x7f", "\\u007f")

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from tokequiv.ops.history import HISTORY
 from tokequiv.report.escape import named, one_line, plain, shell_command
-from tokequiv.report.excerpt import counted, first_difference, listed, percent, quoted, value
+from tokequiv.report.excerpt import counted, first_difference, listed, percent, quoted, times, value
 from tokequiv.report.finding import Finding, Impact
 from tokequiv.report.model import Report, SourceReport, StaleEntry
 
@@ -14,6 +15,7 @@ Row = tuple[str, str]
 
 _NAMES = 8
 _RANGES = 12
+_REQUESTS = 4
 _ERROR_LINES = 12
 _ERROR_CHARACTERS = 2000
 _FAILED = {"crash": "crashed", "hang": "hung", "error": "refused it"}
@@ -149,12 +151,22 @@ def input_rows(finding: Finding) -> Iterator[Row]:
     for key, given in finding.witness.items():
         if key == "conversation" and isinstance(given, dict):
             yield from _conversation_rows(given)
+        elif key == HISTORY:
+            yield from _history_rows(given)
+        elif given is True:  # it only says what was asked
+            continue
         elif key == "text" and isinstance(given, str):
             yield "text", quoted(given, focus_of(finding))
         else:
             yield one_line(key), value(given)
     if "ids" in finding.witness and finding.expected_pieces:
         yield "pieces", listed(finding.expected_pieces)
+
+
+def _history_rows(history: Sequence[Any]) -> Iterator[Row]:
+    if len(history) > _REQUESTS:
+        yield "request", f"({len(history) - _REQUESTS:,} before these)"
+    yield from (("request", value(each)) for each in history[-_REQUESTS:])
 
 
 def _conversation_rows(conversation: Mapping[str, Any]) -> Iterator[Row]:
@@ -183,6 +195,8 @@ def _first(items: Sequence[str], limit: int) -> list[str]:
 
 
 def answer(finding: Finding, mine: Any, theirs: Any) -> str:
+    if finding.kind == "slow":
+        return times(mine)
     return f"({_FAILED[finding.kind]})" if mine is None and finding.kind in _FAILED else value(mine, theirs)
 
 
@@ -193,7 +207,7 @@ def answer_rows(finding: Finding, report: Report) -> Iterator[Row]:
     for label, mine, theirs, pieces in (
         (expecting, finding.expected, finding.actual, finding.expected_pieces),
         (one_line(finding.candidate), finding.actual, finding.expected, finding.actual_pieces),
-    ):
+    )["hex" in finding.witness :]:  # the reference is not asked for what is not Unicode
         yield label, answer(finding, mine, theirs)
         if pieces and "ids" not in finding.witness:
             yield "", listed(pieces, focus)

@@ -26,9 +26,9 @@ class Finding:
     candidate: str
     status: Status
     op: str
-    """encode, decode, roundtrip, vocab, load, stop, stream, chat or pair."""
+    """encode, decode, roundtrip, vocab, load, stop, stream, chat, pair or offsets."""
     kind: str
-    """mismatch, error, crash or hang."""
+    """mismatch, error, crash, hang or slow."""
     stage: str
     """added-tokens, normalizer, pre-tokenizer, model, post-processor, decoder or unknown."""
     cause: str
@@ -36,7 +36,7 @@ class Finding:
     witness: Mapping[str, Any]
     """One of {"text"}, {"ids"}, {"prompt", "ids"} (stream), {"pair"}, {"conversation"}, {"role"} (stop).
 
-    A `load` witness is {"spelling", "text"}.
+    A `load` witness is {"spelling", "text"}. docs/findings.md has the keys that may stand beside "text".
     """
     options: Mapping[str, bool]
     expected: Any

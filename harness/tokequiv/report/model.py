@@ -71,7 +71,7 @@ class Report:
     findings: tuple[Finding, ...] = ()
     """New, then accepted, then tolerated; each by impact."""
     coverage: Mapping[str, Share] = field(default_factory=dict)
-    """Under "tokens", "merges", "added_tokens" and "code_points": the least of any candidate."""
+    """Of tokens, merges, added_tokens, code_points and chat_branches: the least of any candidate."""
     stale: tuple[StaleEntry, ...] = ()
     errors: tuple[str, ...] = ()
     """Why the run is incomplete."""

@@ -7,6 +7,7 @@ from typing import Any
 
 from tokequiv.adapters.hf import RUN_AS_FORMAT_1
 from tokequiv.adapters.reproductions import reproduction_for
+from tokequiv.ops.history import HISTORY
 from tokequiv.ops.table import operation_of
 from tokequiv.report.escape import defused, one_line
 from tokequiv.report.excerpt import ascii_json, spelled_runs, text_runs
@@ -56,8 +57,8 @@ def _snippet(finding: Finding, source: SourceReport, renumbered: bool) -> Snippe
 
 
 def snippets(finding: Finding, report: Report) -> list[Snippet]:
-    """For the candidate, then the reference. None for `load`, whose witness is another file."""
-    if finding.op == "load" or not finding.witness:
+    """For the candidate, then the reference. None where the witness has another file or a history."""
+    if finding.op == "load" or HISTORY in finding.witness or not finding.witness:
         return []
     renumbered = {each.candidate for each in report.findings if each.rule == "id-map"}
     sources = [*(each for each in report.sources[1:] if each.id == finding.candidate), *report.sources[:1]]

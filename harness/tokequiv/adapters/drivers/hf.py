@@ -23,7 +23,7 @@ class Tokenizer(ABC):
 
     @staticmethod
     @abstractmethod
-    def _native_from(text: str) -> Any: ...
+    def _native_from(text: str, as_saved: bool) -> Any: ...
 
     @abstractmethod
     def _encodings(self, inputs: Sequence[Any], add_special: bool, parse_special: bool) -> Any: ...
@@ -33,6 +33,9 @@ class Tokenizer(ABC):
 
     def encode(self, texts: Sequence[str], *, add_special: bool, parse_special: bool) -> list[list[int]]:
         return [each.ids for each in self._encodings(texts, add_special, parse_special)]
+
+    def offsets(self, texts: Sequence[str], *, add_special: bool, parse_special: bool) -> list[Any]:
+        raise NotImplementedError("tokenizers 1.0 gives no offsets")
 
     def pair(self, pairs: Sequence[tuple[str, str]]) -> list[dict[str, list[int]]]:
         encodings = self._encodings([tuple(each) for each in pairs], True, True)
@@ -71,23 +74,33 @@ for token in $prompt:
     stream.step(tokenizer, token)
 print(ascii([stream.step(tokenizer, token) or "" for token in $ids]))""",
         "pair": "encoded = tokenizer.encode(*$pair)",
+        "offsets": """tokenizer.encode_special_tokens = not $parse_special
+print(tokenizer.encode($text, add_special_tokens=$add_special).offsets)""",
     }
 
     @staticmethod
-    def _native_from(text: str) -> Any:
+    def _native_from(text: str, as_saved: bool) -> Any:
         from tokenizers import Tokenizer
 
         native = Tokenizer.from_str(text)
-        native.no_truncation()
-        native.no_padding()
+        if not as_saved:
+            native.no_truncation()
+            native.no_padding()
         return native
 
-    def _encodings(self, inputs: Sequence[Any], add_special: bool, parse_special: bool) -> Any:
-        native = self._native
-        if hasattr(native, "encode_special_tokens"):
-            native.encode_special_tokens = not parse_special
+    def _parsing(self, parse_special: bool) -> Any:
+        if hasattr(self._native, "encode_special_tokens"):
+            self._native.encode_special_tokens = not parse_special
         elif not parse_special:
             raise NotImplementedError("tokenizers before 0.15.1 always parses special tokens")
+        return self._native
+
+    def offsets(self, texts: Sequence[str], *, add_special: bool, parse_special: bool) -> list[Any]:
+        encodings = self._parsing(parse_special).encode_batch(texts, add_special_tokens=add_special)
+        return [list(map(list, each.offsets)) for each in encodings]
+
+    def _encodings(self, inputs: Sequence[Any], add_special: bool, parse_special: bool) -> Any:
+        native = self._parsing(parse_special)
         # Without a post-processor, the fast one gives a pair's second text the type 0, and `encode` 1.
         fast = hasattr(native, "encode_batch_fast") and all(isinstance(each, str) for each in inputs[:1])
         return (native.encode_batch_fast if fast else native.encode_batch)(
@@ -121,11 +134,12 @@ print(ascii([stream.step(token) or "" for token in $ids]))""",
     }
 
     @staticmethod
-    def _native_from(text: str) -> Any:
+    def _native_from(text: str, as_saved: bool) -> Any:
         from tokenizers import Tokenizer
 
         specification = Tokenizer.from_str(text)
-        specification.truncation = specification.padding = None
+        if not as_saved:
+            specification.truncation = specification.padding = None
         return specification.compile()
 
     def _encodings(self, inputs: Sequence[Any], add_special: bool, parse_special: bool) -> Any:
@@ -148,9 +162,9 @@ def imported_line() -> type[Line0] | type[Line1]:
     return line_of(tokenizers.__version__)
 
 
-def load(text: str) -> Tokenizer:
-    """A tokenizer that neither truncates, pads nor drops merges. A refusal may be a Rust panic."""
+def load(text: str, as_saved: bool = False) -> Tokenizer:
+    """It drops no merges, and only `as_saved` does it truncate or pad. A refusal may be a Rust panic."""
     if _DROPOUT.search(text) and (data := json.loads(text))["model"].get("dropout"):
         text = json.dumps(data | {"model": data["model"] | {"dropout": None}})
     line = imported_line()
-    return line(line._native_from(text))
+    return line(line._native_from(text, as_saved))

@@ -9,7 +9,7 @@ class Processor:
 
         self._native = SentencePieceProcessor(model_proto=model, num_threads=1)
 
-    def encode(self, texts: Sequence[str]) -> list[list[int]]:
+    def encode(self, texts: Sequence[str | bytes]) -> list[list[int]]:
         return list(self._native.encode(list(texts)))
 
     def decode(self, ids: Sequence[Sequence[int]]) -> list[str]:

@@ -62,6 +62,13 @@ class Auto:
         options = {"add_special_tokens": add_special, **self._parsing(parse_special), **_AS_GIVEN}
         return list(self._native(list(texts), **options)["input_ids"]) if texts else []
 
+    def offsets(self, texts: Sequence[str], *, add_special: bool, parse_special: bool) -> list[Any]:
+        if self._backend is None:
+            raise NotImplementedError(f"{type(self._native).__name__} gives no offsets")
+        options = {"add_special_tokens": add_special, **self._parsing(parse_special), **_AS_GIVEN}
+        found = self._native(list(texts), return_offsets_mapping=True, **options)
+        return [list(map(list, spans)) for spans in found["offset_mapping"]]
+
     def decode(self, ids: Sequence[Sequence[int]], *, skip_special: bool) -> list[str]:
         return [self._native.decode(list(each), skip_special_tokens=skip_special) for each in ids]
 
@@ -100,5 +107,6 @@ class Auto:
                 tokenize=True,
                 return_dict=False,
                 tokenizer_kwargs=self._parsing(True),
+                **conversation.get("variables", {}),
             )
         return ids

@@ -8,7 +8,7 @@ from typing import Any
 from tokequiv.compare.outcome import Outcome
 from tokequiv.compare.side import Side
 from tokequiv.formats.description import Serving
-from tokequiv.ops.answers import AFTER_A_DEATH, Failure, NotRun, is_fatal
+from tokequiv.ops.answers import AFTER_A_DEATH, NotRun, is_fatal
 from tokequiv.ops.decode import Decode
 from tokequiv.ops.encode import Encode
 from tokequiv.ops.operation import Op
@@ -45,10 +45,9 @@ class Answers:
             self._kept.update(due)
         return [self._given[key] if key in self._given else fresh.get(key, AFTER_A_DEATH) for key in keys]
 
-    def changes_its_answer(self, op: Op, item: Any) -> bool:
-        """Asks once more for an input that it has answered."""
-        given = self._given.get((op, repr(item)))
-        return given is not None and not isinstance(given, Failure) and self.side.ask(op, [item]) != [given]
+    def given(self, op: Op, item: Any) -> Any:
+        """Its answer, if it was asked."""
+        return self._given.get((op, repr(item)))
 
     def encoded(self, texts: Sequence[str], *, add_special: bool = False) -> list[list[int] | None]:
         answers = self.ask(Encode(add_special=add_special), texts)

@@ -161,7 +161,11 @@ class ChatJudge(Judge):
             key = self._known[max(frames, key=lambda name: name.count(_AND))] if frames else key
         name = conversation["template"]
         template = f"template {name!r}" if name else "template"
-        when = "In every chat" if needs[0] == _ALWAYS or needs[0].startswith("the ") else f"With {needs[0]}"
+        when = (
+            "In every chat"
+            if needs[0] == _ALWAYS or needs[0].startswith(features.TEMPLATE)
+            else f"With {needs[0]}"
+        )
         return Symptom(
             key,
             "unknown",

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from tokequiv.compare.judges.answers import Answers
 from tokequiv.compare.judges.judge import Judge, Known, by_rule, seen
-from tokequiv.compare.outcome import Outcome, Symptom
-from tokequiv.ops.answers import Failure, NoAnswer, Unsupported
+from tokequiv.compare.outcome import FAILS, Outcome, Symptom
+from tokequiv.ops.answers import Failure, Ids, NoAnswer, Unsupported
 from tokequiv.ops.decode import Decode
 from tokequiv.ops.operation import Op
 from tokequiv.ops.stream import PromptAndIds, Stream
@@ -116,7 +116,41 @@ class StreamJudge(Judge):
                 Outcome(op, items[at], whole.tail, streamed),
                 partial(self._symptoms, own, whole, theirs[at]),
             )
+        stray = [at for at, item in enumerate(items) if not (ours[at] or item[0]) and others[at] is not None]
+        for at, outcome in zip(
+            stray, self._with_stray_bytes(own, op, [items[at] for at in stray]), strict=True
+        ):
+            outcomes[at] = outcome or outcomes[at]
         return _naming_lost_prompts(own, op, outcomes)
+
+    def _with_stray_bytes(self, own: Answers, op: Op, items: Sequence[PromptAndIds]) -> list[Outcome | None]:
+        """Engines mark broken bytes in their own ways, but the stream must go on with the next words."""
+        texts = dict(zip(items, own.decoded([ids for _, ids in items], **op.options), strict=True))
+        # Where the last id is a part of what is broken, a streamer may be waiting for the rest.
+        ending = {item: text for item, text in texts.items() if text and " " in text.rpartition(_BROKEN)[2]}
+        outcomes = {}
+        for (item, whole), chunks in zip(ending.items(), own.ask(op, list(ending)), strict=True):
+            streamed = chunks if isinstance(chunks, Failure | NoAnswer) else "".join(chunks)
+            outcome = Outcome(op, item, whole, streamed)
+            if isinstance(streamed, Failure):
+                verb = FAILS[streamed.kind]
+            elif isinstance(streamed, str) and not self._same_but_for_broken_bytes(item[1], whole, streamed):
+                verb = "changes"
+            else:
+                outcomes[item] = outcome._replace(symptoms=())
+                continue
+            what = "changes the text around" if verb == "changes" else f"{verb} on"
+            sentence = (
+                f"The streamer {what} a byte that is not UTF-8, although the engine decodes the same ids."
+            )
+            symptom = seen(f"stream:stray-byte:{verb}", f"{verb} at a stray byte", sentence, _STAGE)
+            outcomes[item] = outcome._replace(symptoms=(symptom,))
+        return [outcomes.get(item) for item in items]
+
+    def _same_but_for_broken_bytes(self, ids: Ids, whole: str, streamed: str) -> bool:
+        """Spaces are left to the streams of valid text."""
+        ours, theirs = (_unspaced(each).replace(_BROKEN, "") for each in (whole, streamed))
+        return ours == theirs or bool(self.tolerated(Outcome(Decode(), ids, ours + _BROKEN, theirs)))
 
     def _symptoms(
         self, own: Answers, whole: _Whole, other: _Whole | None, outcome: Outcome

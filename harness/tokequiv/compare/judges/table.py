@@ -6,13 +6,17 @@ from contextlib import contextmanager
 from typing import Any
 
 from tokequiv.compare.judges.answers import Answers, ask_both
+from tokequiv.compare.judges.as_saved import AsSavedJudge
 from tokequiv.compare.judges.chat import ChatJudge
 from tokequiv.compare.judges.judge import Judge, Known, Tolerated
 from tokequiv.compare.judges.load import LoadJudge
+from tokequiv.compare.judges.not_unicode import NotUnicodeJudge
+from tokequiv.compare.judges.offsets import OffsetsJudge
 from tokequiv.compare.judges.pair import PairJudge
 from tokequiv.compare.judges.recorded import RecordedJudge
 from tokequiv.compare.judges.stop import StopJudge
 from tokequiv.compare.judges.stream import StreamJudge
+from tokequiv.compare.judges.time import TimeJudge
 from tokequiv.compare.outcome import Outcome
 from tokequiv.compare.pair import Pair
 from tokequiv.ops.operation import Op
@@ -23,6 +27,11 @@ JUDGES: Mapping[str, type[Judge]] = {
     "stream": StreamJudge,
     "pair": PairJudge,
     "load": LoadJudge,
+    "offsets": OffsetsJudge,
+    "as_saved": AsSavedJudge,
+    "encode_bytes": NotUnicodeJudge,
+    "timed_encode": TimeJudge,
+    "timed_decode": TimeJudge,
 }
 """By operation. One that is not listed agrees where its answers are equal."""
 

@@ -1,0 +1,95 @@
+"""Spans are compared where the ids agree. A text with other ids is booked as an encoding of its own."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
+
+from tokequiv.compare.judges.judge import Judge, Known, seen
+from tokequiv.compare.outcome import Outcome, Symptom
+from tokequiv.ops.answers import Unsupported
+from tokequiv.ops.encode import Encode
+from tokequiv.ops.offsets import Offsets, Spans
+from tokequiv.ops.operation import Op
+from tokequiv.ops.units import UNITS
+
+_OTHER_IDS = Unsupported("offsets are compared only where the ids are the same")
+_TELLS_THE_UNIT = ("é a b c d", "中 a b c d", "😀 a b c d", "😀😀😀 one two three")
+_CHARACTERS = "characters"
+
+
+def _in_characters(text: str, spans: Spans, unit: str) -> Spans:
+    """A token that holds a part of a character gets the whole of it, as in `tokenizers`."""
+    ends = [0, *accumulate(map(UNITS[unit], text))]
+    return [[bisect_right(ends, start) - 1, bisect_left(ends, end)] for start, end in spans]
+
+
+def _symptom(what: str, sentence: str, stage: str = "unknown") -> Symptom:
+    return seen(f"offsets:{what}", f"offsets of {what}", sentence, stage)
+
+
+class OffsetsJudge(Judge):
+    def look(self, op: Op, items: Sequence[Any], known: Known) -> list[Outcome]:
+        if self.pair.cannot(op):
+            return self.pair.ask(op, items)
+        theirs = self.candidate.ask(op, items[:1])  # most ports lack the op, and the reference is then spared
+        if self.pair.candidate.cannot(op):
+            return [Outcome(op, item, theirs[0], theirs[0]) for item in items]
+        outcomes = self.ask(op, items)
+        texts = [each.input for each in outcomes if each.differs]
+        encodings = {each.input: each for each in self.ask(Encode.with_options(op.options), texts)}
+        return [
+            Outcome(op, each.input, _OTHER_IDS, _OTHER_IDS)
+            if each.differs and not encodings[each.input].agrees
+            else self.judged(each, self.symptoms)
+            for each in outcomes
+        ]
+
+    @cached_property
+    def _unit(self) -> str:
+        """The one in which most of the candidate's spans are right."""
+        ops = [op for op in (Offsets(), *Offsets().variants()) if not self.pair.cannot(op)]
+        probes = [
+            o for op in ops[:1] for o in self.ask(op, _TELLS_THE_UNIT) if not (o.failure or o.unanswered)
+        ]
+
+        def right_ends(unit: str) -> int:
+            read = ((each.expected, _in_characters(each.input, each.actual, unit)) for each in probes)
+            return sum(a[1] == b[1] for ours, theirs in read for a, b in zip(ours, theirs, strict=False))
+
+        return max(UNITS, key=right_ends)
+
+    def symptoms(self, outcome: Outcome) -> list[Symptom]:
+        op, text, expected, actual, _ = outcome
+        if len(expected) != len(actual):
+            return [_symptom("another count", "The candidate does not give one span for each id.")]
+        found = []
+        if self._unit != _CHARACTERS:
+            read = _in_characters(text, actual, self._unit)
+            if any(ours == new != old for ours, old, new in zip(expected, actual, read, strict=True)):
+                sentence = f"The candidate counts offsets in {self._unit}, and the reference in characters."
+                fix = "Count code points, and give a token that holds a part of one the whole of it."
+                found.append(seen("offsets:unit", f"offsets in {self._unit}", sentence, fix=fix))
+            if found or not text.isascii():
+                actual = read
+        (ids,) = self.reference.ask(Encode.with_options(op.options), [text])
+        return [*found, *dict.fromkeys(self._of_tokens(text, ids, expected, actual))]
+
+    def _of_tokens(self, text: str, ids: list[int], expected: Spans, actual: Spans) -> Iterator[Symptom]:
+        for index, ours, theirs in zip(ids, expected, actual, strict=False):
+            if ours == theirs:
+                continue
+            inside = 0 <= theirs[0] <= theirs[1] <= len(text)
+            between = "".join(text[min(ends) : max(ends)] for ends in zip(ours, theirs, strict=True))
+            if index in self._added:
+                yield _symptom("added tokens", "The two sides give a special or added token other offsets.")
+            elif inside and between.isspace() and text[slice(*ours)].strip() == text[slice(*theirs)].strip():
+                sentence = "The two sides differ on which whitespace a token's offsets take in."
+                yield _symptom("whitespace", sentence)
+            else:
+                yield _symptom("other text", "The two sides give the same ids, and other offsets for them.")
+
+    @cached_property
+    def _added(self) -> set[int]:
+        return {token.id for token in self.pair.description.added} if self.pair.description else set()

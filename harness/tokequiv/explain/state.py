@@ -1,0 +1,194 @@
+"""Tells a difference that depends on more than its input: on its batch, or on what was asked before.
+
+Two answers to one input prove that. A cache keeps its wrong answer however often it is asked, so a witness is
+also put to a second process, which is asked nothing else.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from tokequiv.compare.judges.table import JUDGES
+from tokequiv.compare.outcome import FAILS, Outcome, Symptom
+from tokequiv.compare.side import Side
+from tokequiv.excuse.cause import Cause
+from tokequiv.excuse.known_causes import Account, KnownCauses
+from tokequiv.explain.history_search import Found, HistorySearch
+from tokequiv.ops.answers import Failure, NoAnswer, is_fatal
+from tokequiv.ops.history import History, same_answer
+from tokequiv.ops.operation import Op
+
+UNSTABLE = "unstable"
+"""The keys of all these causes start with it."""
+_PASSING, _LASTING = "passing", "lasting"
+"""The answer changes when the same process is asked again, or only in another one."""
+_MOST_RESTARTS = 40
+"""Apart from those of a search. After them, the second process is kept, whatever it has been asked."""
+_ROUNDS = 3
+
+
+def _verb(answer: Any) -> str:
+    return f"{FAILS[answer.kind]} on" if isinstance(answer, Failure) else "gives another answer to"
+
+
+class States:
+    def __init__(self, known: KnownCauses) -> None:
+        self._known = known
+        self._pair = known.pair
+        self.witnesses: dict[Cause, Outcome] = {}
+        self.histories: dict[Cause, History] = {}
+        self._causes: dict[tuple[str, str, str], Cause] = {}
+        """By operation, kind of difference, and whether it is passing or lasting."""
+        self._twin: Side | None = None
+        self._restarts = 0
+
+    def close(self) -> None:
+        twin, self._twin = self._twin, None
+        if twin:
+            twin.runner.close()
+
+    def cause_of(self, outcome: Outcome) -> Cause | None:
+        """The cause of a difference whose input is not to blame; None if its answers are always these."""
+        if not (found := self._instability(outcome)):
+            return None
+        side, manner = found
+        key = (outcome.op.name, outcome.kind, manner)
+        if key not in self._causes:
+            self._causes[key] = self._new_cause(side, outcome)
+        return self._causes[key]
+
+    def take(self, accounts: Sequence[Account]) -> None:
+        """Once the candidate is known to have state, credits it with each answer that does not recur."""
+        op = accounts[0].rest.op
+        if not any(name == op.name for name, _, _ in self._causes):
+            return
+        waiting = [each for each in accounts if not each.settled and self._given(each.rest)]
+        for account in (each for each in waiting if each.rest.failure and each.rest.failure.batch):
+            if cause := self._causes.get((op.name, account.rest.kind, _PASSING)):
+                account.credit([cause], settled=True)
+        waiting = [each for each in waiting if not (each.settled or is_fatal(each.rest.failure))]
+        again = self._pair.candidate.ask(op, [each.rest.input for each in waiting[::-1]], singly=True)[::-1]
+        changed = self._credit(waiting, again, _PASSING)
+        for _ in range(_ROUNDS):
+            if not (waiting := [each for each in waiting if not each.settled]):
+                return
+            self._renew()
+            again = self._elsewhere(op, [each.rest.input for each in waiting[::-1]])[::-1]
+            if not (changed := self._credit(waiting, again, _LASTING)):
+                break
+        for account in changed:  # it has another answer each time
+            account.settled = True
+        self.start_afresh()
+
+    def start_afresh(self) -> None:
+        """What is left is shrunk on a process that earlier requests have not spoiled."""
+        if self._may_restart():
+            runner = self._pair.candidate.runner
+            runner.submit(runner.restart).result()
+
+    def _credit(self, accounts: Sequence[Account], answers: Sequence[Any], manner: str) -> list[Account]:
+        changed = []
+        for account, answer in zip(accounts, answers, strict=True):
+            rest = account.rest
+            if isinstance(answer, NoAnswer) or same_answer(answer, self._given(rest)[0]):
+                continue
+            alike = (cause for key, cause in self._causes.items() if key[0] == rest.op.name)
+            cause = self._causes.get((rest.op.name, rest.kind, manner)) or next(alike)
+            account.go_on_with(rest if rest.op.name in JUDGES else rest._replace(actual=answer))
+            account.credit([cause], settled=rest.op.name in JUDGES or account.rest.agrees)
+            changed.append(account)
+        return changed
+
+    def _given(self, outcome: Outcome) -> list[Any]:
+        """The candidate's own answer, in a list that is empty where a judge did not ask it just so."""
+        if outcome.op.name not in JUDGES:
+            return [outcome.actual]
+        answer = self._known.judges.candidate.given(outcome.op, outcome.input)
+        return [] if answer is None or not outcome.op.request_key else [answer]
+
+    def _may_restart(self) -> bool:
+        self._restarts += 1
+        return self._restarts <= _MOST_RESTARTS
+
+    def _renew(self) -> None:
+        if self._twin and self._may_restart():
+            self.close()
+
+    def _elsewhere(self, op: Op, inputs: Sequence[Any]) -> list[Any]:
+        self._twin = self._twin or self._pair.candidate.twin()
+        return self._twin.ask(op, inputs, singly=True)
+
+    def _instability(self, outcome: Outcome) -> tuple[Side, str] | None:
+        (op, item), reference, candidate = outcome[:2], self._pair.reference, self._pair.candidate
+        if (failure := outcome.failure) and failure.batch:
+            return candidate if failure is outcome.actual else reference, _PASSING
+        given = self._given(outcome)
+        if not given or (is_fatal(failure) and op.name in JUDGES):
+            return None
+        sides = {candidate: given[0]} | ({} if op.name in JUDGES else {reference: outcome.expected})
+        for side, answer in sides.items():
+            timeout = side.runner.hasty_timeout if outcome.kind == "hang" else None
+            for inputs in ([item], [item, item])[: 1 if failure else 2]:
+                again = side.ask(op, inputs, timeout=timeout)
+                if not all(isinstance(each, NoAnswer) or same_answer(each, answer) for each in again):
+                    return side, _PASSING
+        if candidate.literal or is_fatal(failure):  # the one holds no state, and the other was just restarted
+            return None
+        (there,) = self._elsewhere(op, [item])
+        return None if isinstance(there, NoAnswer) or same_answer(there, given[0]) else (candidate, _LASTING)
+
+    def _new_cause(self, side: Side, outcome: Outcome) -> Cause:
+        op, who = outcome.op, "candidate" if side is self._pair.candidate else "reference"
+        log = side.runner.submit(
+            lambda: side.log.leading_to(op, outcome.input, death=is_fatal(outcome.failure))
+        )
+        timeout = side.runner.hasty_timeout if outcome.kind == "hang" else None
+        found = HistorySearch(side, op, outcome.input, timeout=timeout).find(log.result())
+        if found:
+            symptom, outcome = self._symptom(who, op, found), self._witness(side, outcome, found)
+        else:
+            what = _verb(outcome.failure)
+            sentence = (
+                f"The {who} {what} an input only at times. "
+                "No history was found that shows it again, so this witness may not replay."
+            )
+            symptom = Symptom(f"{UNSTABLE}:{who}:{outcome.kind}", "unknown", sentence)
+        cause = self._known.find(symptom.key) or self._known.add(Cause.behind(symptom, outcome.kind))
+        if cause not in self.witnesses:
+            self.witnesses[cause] = outcome
+            self.histories |= {cause: found.history} if found else {}
+        return cause
+
+    def _witness(self, side: Side, outcome: Outcome, found: Found) -> Outcome:
+        """Of the side's two answers, it shows the one that the other side does not give."""
+        op, pair = outcome.op, self._pair
+        (other,) = (pair.reference if side is pair.candidate else pair.candidate).ask(op, [found.input])
+        if op.name in JUDGES:
+            other = found.alone
+        wrong = found.alone if same_answer(found.changed, other) else found.changed
+        return Outcome(op, found.input, *((other, wrong) if side is pair.candidate else (wrong, other)))
+
+    def _symptom(self, who: str, op: Op, found: Found) -> Symptom:
+        *earlier, last = found.history
+        verb = _verb(found.changed)
+        batch = f" in a batch of {len(last.inputs):,}" * (len(last.inputs) > 1)
+        if not earlier:
+            sentence = f"The {who} {verb} this input{batch}, but not alone."
+        else:
+            count = f"{len(earlier):,} earlier request{'s' * (len(earlier) > 1)}"
+            sentence = f"The {who} {verb} this input{batch} after {count}, but not in a new process."
+        key = f"{UNSTABLE}:{who}:{op.name}:{'history' if earlier else 'batch'}:{verb.split()[0]}"
+        return Symptom(key, "unknown", sentence + self._whose_answer(op, found), confidence="confirmed")
+
+    def _whose_answer(self, op: Op, found: Found) -> str:
+        """A sentence, if the changed answer is the right one to something else in a short history."""
+        events = [
+            (each.op, item) for each in found.history for item in each.inputs if each.op.name == op.name
+        ]
+        for other, item in events if len(events) <= 4 and not isinstance(found.changed, Failure) else ():
+            if other != op and self._pair.reference.ask(other, [found.input]) == [found.changed]:
+                differing = (name for name, on in other.options.items() if on != op.options[name])
+                options = " and ".join(f"{name}={str(other.options[name]).lower()}" for name in differing)
+                return f" That answer is right for {options}, which the earlier request had."
+            if item != found.input and self._pair.reference.ask(other, [item]) == [found.changed]:
+                return " That answer is right for the other input."
+        return ""
