@@ -11,7 +11,7 @@ import json
 import random
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -26,6 +26,8 @@ from tokequiv.inputs.plan import Plan
 
 TARGET = 0.9
 _OPENING, _PARTING = ("if", "for"), ("elif", "else")
+_NO_CHAT = "-tts"
+"""These turn a text into phonemes, with functions that only llama.cpp's speech program has."""
 _TOKENS = {"bos_token": "<s>", "eos_token": "</s>", "unk_token": "<unk>"}
 
 
@@ -73,18 +75,25 @@ def measure(path: Path) -> Result:
     starts = list(printing_branches(source))
     switched = source
     for start in reversed(starts):
-        switched = planted(switched, start, f"('@%d@' % {start} if planted_here else '')")
+        switched = planted(switched, start, f"'@{start}@' * (planted_at in ({start}, 'all'))")
     coverage = covering({"default": source}, path, plan.budget.chat_trials)
     conversations = [*serving.chats(plan), *(each for each, _ in coverage.conversations)]
-    found: set[int] = set()
     with closing(ChatRenderer({"default": switched}, _TOKENS, path)) as renderer:
-        asked = [
-            {**each, "variables": {**each.get("variables", {}), "planted_here": True}}
-            for each in conversations
-        ]
-        for text in renderer.render(asked):
-            found.update(start for start in starts if isinstance(text, str) and f"@{start}@" in text)
-    return Result(path.stem, {start: start in found for start in starts}, len(coverage.conversations))
+
+        def texts(chats: Sequence[Any], at: object) -> list[str | None]:
+            asked = [each | {"variables": each.get("variables", {}) | {"planted_at": at}} for each in chats]
+            return [text if isinstance(text, str) else None for text in renderer.render(asked)]
+
+        rows = list(zip(conversations, texts(conversations, None), texts(conversations, "all"), strict=True))
+
+        def is_found(start: int) -> bool:
+            """With all changes at once, some hide others, so that only tells which conversation to try first."""
+            likely = [row for row in rows if f"@{start}@" in (row[2] or "")][:1]
+            return any(
+                texts([r[0] for r in tried], start) != [r[1] for r in tried] for tried in (likely, rows)
+            )
+
+        return Result(path.stem, {start: is_found(start) for start in starts}, len(coverage.conversations))
 
 
 def audit_finds(path: Path, start: int) -> bool:
@@ -114,6 +123,10 @@ def main() -> int:
         print(
             f"{sum(each.found.values()):4} of {len(each.found):4}, {each.conversations:4} chats: {each.name}"
         )
+    everything = sum(each[2] for each in changes), len(changes)
+    print("with the text-to-speech programs: {} of {}".format(*everything))
+    paths = [each for each in paths if not each.stem.endswith(_NO_CHAT)]
+    changes = [each for each in changes if each[0] in paths]
     found = sum(each[2] for each in changes)
     print(f"{found} of {len(changes)} branches of {len(paths)} templates: {found / len(changes):.1%}")
     unlike = [

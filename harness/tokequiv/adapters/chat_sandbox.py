@@ -124,7 +124,7 @@ def _render(template: str, now: str, variables: dict[str, Any], *, trace: bool) 
     traced = _traced(template, now)
     outcome = _outcome(lambda: traced.template.generate(traced.watching(variables)), limit)
     # A sound template may recurse without end on a conversation that the search made up.
-    failure = {} if "text" in outcome else {"error": str(outcome)}
+    failure = {} if "text" in outcome else {"error": "".join(outcome.values())}
     return failure | traced.trace.as_json() | {"branches": traced.branches, "variables": traced.variables}
 
 

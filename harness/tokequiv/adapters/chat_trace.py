@@ -1,7 +1,8 @@
 """Rewrites a chat template's syntax tree, so that a rendering tells what it did. It runs in the sandbox.
 
-A trace has the branches that were taken, how each condition came out, the keys that the template looked for
-in the conversation, and the strings that it held against the conversation's own.
+A trace has the branches that were taken, and each way that a condition came out. With each way go its clues:
+the places of the conversation that were read for it, the strings that they were held against, and the types
+that they were tested for. A loop counts as a condition on whether it has anything to go through.
 """
 
 import operator
@@ -9,10 +10,12 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
-from jinja2 import Environment, Template, meta, nodes, pass_context
+from jinja2 import Environment, Template, Undefined, meta, nodes, pass_context
 from jinja2.visitor import NodeTransformer
 
 Path = tuple[str | int, ...]
+Clue = tuple[Any, ...]
+"""("place", *path), ("type", a test's name), or how a string is looked for, the string, and where."""
 _COMPARISONS: Mapping[str, Callable[[Any, Any], bool]] = {
     "eq": operator.eq,
     "ne": operator.ne,
@@ -20,30 +23,54 @@ _COMPARISONS: Mapping[str, Callable[[Any, Any], bool]] = {
     "notin": lambda item, container: item not in container,
 }
 _TESTS = {"eq": "eq", "equalto": "eq", "==": "eq", "ne": "ne", "!=": "ne", "in": "in"}
-_SEARCHING_METHODS = ("startswith", "endswith", "split", "rsplit", "partition", "find", "count", "replace")
+_METHODS = ("startswith", "endswith", "split", "rsplit", "partition", "find", "count", "replace", "get")
+_HOOKS = ("taken", "condition", "loop", "name", "compare", "item", "method")
 _LONGEST_STRING = 200
-_MOST_NOTES = 400
-"""Of one kind in one rendering, so that a loop over a large table does not flood the search."""
+_MOST_CLUES = 24
+"""Of one way of one condition, so that neither a long loop nor a large table floods the search."""
 
 
 class Trace:
     def __init__(self) -> None:
         self.taken: set[int] = set()
-        self.conditions: set[int] = set()
-        """Twice a condition's number, plus one where it held."""
-        self.missing: dict[Path, None] = {}
-        self.read: dict[Path, None] = {}
-        self.strings: dict[tuple[str, str, str], None] = {}
-        """How a string was held against another ("eq", "in" or a method's name), and the two."""
+        self.ways: dict[int, dict[Clue, None]] = {}
+        """By twice a condition's number, plus one where it held."""
+        self.clues: list[Clue] = []
+        self.read = 0
+        """The clues before this place belong to earlier conditions."""
+        self.loops: dict[int, list[Clue]] = {}
+        self.paths: dict[int, Path] = {}
+        """By `id`, the place of each value of the conversation, under whatever name the template holds it."""
 
-    def note(self, how: str, value: Any, wanted: Any) -> None:
-        many = wanted if isinstance(wanted, list | tuple | dict) else [wanted]
-        for each in many if isinstance(value, str) and not isinstance(wanted, _Watched) else ():
-            if isinstance(each, str) and len(each) <= _LONGEST_STRING and len(self.strings) < _MOST_NOTES:
-                self.strings[how, value[:_LONGEST_STRING], each] = None
+    def note_value(self, value: Any) -> None:
+        if isinstance(value, Undefined) and isinstance(name := value._undefined_name, str):
+            owner = value._undefined_obj
+            self.clues.append(("place", *(owner._path if isinstance(owner, _Watched) else ()), name))
+        elif id(value) in self.paths:
+            self.clues.append(("place", *self.paths[id(value)]))
+
+    def note_string(self, how: str, value: Any, wanted: Any) -> None:
+        if id(wanted) not in self.paths:
+            many = list(wanted)[: _MOST_CLUES // 2] if isinstance(wanted, list | tuple | dict) else [wanted]
+            own = value[:_LONGEST_STRING] if isinstance(value, str) else None
+            self.clues += [
+                (how, each, own) for each in many if isinstance(each, str) and not each[_LONGEST_STRING:]
+            ]
+
+    def note_way(self, number: int, held: bool) -> list[Clue]:
+        clues, self.read = self.clues[self.read :][-_MOST_CLUES:], len(self.clues)
+        if len(known := self.ways.setdefault(2 * number + held, {})) < _MOST_CLUES:
+            known.update(dict.fromkeys(clues))
+        return clues
 
     def as_json(self) -> dict[str, Any]:
-        return {name: list(each) for name, each in vars(self).items()}
+        """The last clues are those of an error."""
+        ways = [[way, list(clues)] for way, clues in self.ways.items()]
+        return {
+            "taken": list(self.taken),
+            "ways": ways,
+            "last": list(dict.fromkeys(self.clues[-_MOST_CLUES:])),
+        }
 
 
 class _Watched(dict[Any, Any]):
@@ -53,9 +80,8 @@ class _Watched(dict[Any, Any]):
     _trace: Trace
 
     def _note(self, key: Any) -> None:
-        notes = self._trace.read if super().__contains__(key) else self._trace.missing
-        if isinstance(key, str) and len(key) <= _LONGEST_STRING and len(notes) < _MOST_NOTES:
-            notes[*self._path, key] = None
+        if isinstance(key, str) and len(key) <= _LONGEST_STRING:
+            self._trace.clues.append(("place", *self._path, key))
 
     def __contains__(self, key: Any) -> bool:
         self._note(key)
@@ -72,30 +98,49 @@ class _Watched(dict[Any, Any]):
 
 def _watched(data: Any, path: Path, trace: Trace) -> Any:
     if isinstance(data, list):
-        return [_watched(each, (*path, at), trace) for at, each in enumerate(data)]
-    if not isinstance(data, dict):
-        return data
-    watched = _Watched({key: _watched(value, (*path, key), trace) for key, value in data.items()})
-    watched._path, watched._trace = path, trace
-    return watched
+        data = [_watched(each, (*path, at), trace) for at, each in enumerate(data)]
+    elif isinstance(data, dict):
+        data = _Watched({key: _watched(value, (*path, key), trace) for key, value in data.items()})
+        data._path, data._trace = path, trace
+    if isinstance(data, list | dict) or (isinstance(data, str) and len(data) > 1):  # others are shared
+        trace.paths[id(data)] = path
+    return data
+
+
+def _within(node: nodes.Node, kind: type) -> list[Any]:
+    return [each for each in (node, *node.find_all(kind)) if isinstance(each, kind)]
+
+
+def _names(node: nodes.Node) -> set[str]:
+    return {each.name for each in _within(node, nodes.Name)}
 
 
 def _only_refuses(body: list[nodes.Node]) -> bool:
     printed = (each for statement in body if isinstance(statement, nodes.Output) for each in statement.nodes)
-    return any(
-        isinstance(each, nodes.Call) and each.node == nodes.Name("raise_exception", "load")
-        for each in printed
-    )
+    return any(isinstance(each, nodes.Call) and _names(each.node) == {"raise_exception"} for each in printed)
 
 
-def _hook(name: str, node: nodes.Node, *arguments: nodes.Node) -> nodes.Filter:
-    return nodes.Filter(node, f"tokequiv_{name}", list(arguments), [], None, None, lineno=node.lineno)
+def _hook(name: str, node: nodes.Node, *arguments: Any) -> nodes.Filter:
+    given = [each if isinstance(each, nodes.Node) else nodes.Const(each) for each in arguments]
+    return nodes.Filter(node, f"tokequiv_{name}", given, [], None, None, lineno=node.lineno)
+
+
+class _NameWatcher(NodeTransformer):
+    """Notes what a name stands for, where the condition is about that and not about a part of it."""
+
+    def generic_visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> nodes.Node:
+        if isinstance(node, nodes.Name):
+            return _hook("name", node, node.name)
+        if isinstance(node, nodes.Call) and isinstance(node.node, nodes.Getattr) and node.node.attr != "get":
+            node.node.node = self.visit(node.node.node)
+        return node if isinstance(node, nodes.Getattr | nodes.Getitem) else super().generic_visit(node)
 
 
 class _Rewriter(NodeTransformer):
     def __init__(self) -> None:
         self.branches = 0
         self._conditions = 0
+        self._loops = [0]
 
     def _branch(self, body: list[nodes.Node]) -> list[nodes.Node]:
         if not body or _only_refuses(body):
@@ -111,38 +156,40 @@ class _Rewriter(NodeTransformer):
             test.node = self._condition(test.node)
             return test
         self._conditions += 1
-        return _hook("condition", test, nodes.Const(self._conditions))
+        types = [each.name for each in _within(test, nodes.Test)]
+        loop = self._loops[-1] if "loop" in _names(test) else 0
+        return _hook("condition", _NameWatcher().visit(test), self._conditions, types, loop)
 
     def generic_visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> nodes.Node:
+        if isinstance(node, nodes.For):
+            self._conditions += 1
+            self._loops.append(self._conditions)
         node = super().generic_visit(node)
         if isinstance(node, nodes.If | nodes.For):
             node.body, node.else_ = self._branch(node.body), self._branch(node.else_)
         if isinstance(node, nodes.If | nodes.For | nodes.CondExpr) and node.test:
             node.test = self._condition(node.test)
+        if isinstance(node, nodes.For):
+            node.iter = _hook("loop", _NameWatcher().visit(node.iter), self._loops.pop())
         if isinstance(node, nodes.Compare) and len(node.ops) == 1 and node.ops[0].op in _COMPARISONS:
-            return _hook("compare", node.expr, node.ops[0].expr, nodes.Const(node.ops[0].op))
+            return _hook("compare", node.expr, node.ops[0].expr, node.ops[0].op)
         if isinstance(node, nodes.Getitem) and not isinstance(node.arg, nodes.Const | nodes.Slice):
             return _hook("item", node.node, node.arg)
-        method = node.node if isinstance(node, nodes.Call) and node.args else None
-        if isinstance(method, nodes.Getattr) and method.attr in (*_SEARCHING_METHODS, "get"):
-            assert isinstance(node, nodes.Call)
-            method.node = _hook("method", method.node, node.args[0], nodes.Const(method.attr))
+        if isinstance(node, nodes.Call) and node.args and getattr(node.node, "attr", "") in _METHODS:
+            method: Any = node.node
+            method.node = _hook("method", method.node, node.args[0], method.attr)
         return node
 
 
 def _given_from_outside(tree: nodes.Template) -> Iterator[str]:
     """The variables that the template reads and never sets, or sets only as their own default."""
-
-    def names(node: nodes.Node) -> set[str]:
-        return {each.name for each in (node, *node.find_all(nodes.Name)) if isinstance(each, nodes.Name)}
-
     assigned = {each.name for each in tree.find_all(nodes.Name) if each.ctx == "store"}
     defaulted = {
-        name for each in tree.find_all(nodes.Assign) for name in names(each.target) & names(each.node)
+        name for each in tree.find_all(nodes.Assign) for name in _names(each.target) & _names(each.node)
     }
     for branch in tree.find_all(nodes.If):
         targets = (each.target for each in branch.body + branch.else_ if isinstance(each, nodes.Assign))
-        defaulted.update(*(names(each) & names(branch.test) for each in targets))
+        defaulted.update(*(_names(each) & _names(branch.test) for each in targets))
     return (name for name in sorted(meta.find_undeclared_variables(tree)) if name not in assigned - defaulted)
 
 
@@ -151,10 +198,13 @@ class TracedTemplate:
         self.trace = Trace()
         self._environment = environment
         tree, rewriter = environment.parse(source), _Rewriter()
-        self.variables = [name for name in _given_from_outside(tree) if name not in environment.globals]
-        for name in ("taken", "condition", "compare", "item", "method"):
+        called = {getattr(each.node, "name", "") for each in tree.find_all(nodes.Call)}
+        self.variables = [name for name in _given_from_outside(tree) if name not in called]
+        for name in _HOOKS:
             # With the context, or Jinja would call it once, when it compiles constant arguments.
-            environment.filters[f"tokequiv_{name}"] = pass_context(partial(self._call, name))
+            environment.filters[f"tokequiv_{name}"] = pass_context(
+                partial(self._call, getattr(self, f"_{name}"))
+            )
         tests: dict[str, Any] = {name: partial(self._compare, how=how) for name, how in _TESTS.items()}
         environment.tests.update(tests)
         self.template: Template = environment.from_string(rewriter.visit(tree).set_environment(environment))
@@ -165,31 +215,43 @@ class TracedTemplate:
         self.trace = Trace()
         return {name: _watched(value, (name,), self.trace) for name, value in variables.items()}
 
-    def _call(self, name: str, _: object, *arguments: Any) -> Any:
-        return getattr(self, f"_{name}")(*arguments)
+    @staticmethod
+    def _call(hook: Callable[..., Any], _: object, *arguments: Any) -> Any:
+        return hook(*arguments)
 
     def _taken(self, number: int) -> None:
         self.trace.taken.add(number)
 
-    def _condition(self, value: Any, number: int) -> Any:
-        self.trace.conditions.add(2 * number + bool(value))
+    def _condition(self, value: Any, number: int, types: list[str], loop: int) -> Any:
+        self.trace.clues += [*self.trace.loops.get(loop, ()), *(("type", each) for each in types)]
+        self.trace.note_way(number, bool(value))
+        return value
+
+    def _loop(self, items: Any, number: int) -> Any:
+        items = list(items)
+        self.trace.loops[number] = self.trace.note_way(number, bool(items))[-2:]
+        return items
+
+    def _name(self, value: Any, name: str) -> Any:
+        self.trace.note_value(value)
+        if name in self.variables:
+            self.trace.clues.append(("place", name))
         return value
 
     def _compare(self, left: Any, right: Any, how: str) -> bool:
         if how in ("in", "notin") and isinstance(right, str):
-            self.trace.note("in", right, left)
-        elif how in ("eq", "ne"):
-            self.trace.note("eq", right, left if isinstance(left, str) else None)
-        self.trace.note("eq", left, right)
+            self.trace.note_string("in", right, left)
+        else:
+            self.trace.note_string("eq", left, right)
         return _COMPARISONS[how](left, right)
 
     def _item(self, container: Any, key: Any) -> Any:
-        self.trace.note("eq", key, container if isinstance(container, dict) else None)
+        self._method(container, key, "get")
         return self._environment.getitem(container, key)
 
     def _method(self, owner: Any, argument: Any, name: str) -> Any:
-        if name == "get":
-            self.trace.note("eq", argument, owner if isinstance(owner, dict) else None)
-        else:
-            self.trace.note(name, owner, argument)
+        if name != "get":
+            self.trace.note_string(name, owner, argument)
+        elif isinstance(owner, dict):  # a table of the template's own
+            self.trace.note_string("eq", argument, owner)
         return owner

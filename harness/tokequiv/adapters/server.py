@@ -117,13 +117,13 @@ def _is_in_the_api(message: Mapping[str, Any]) -> bool:
     return (
         message["role"] in USUAL_ROLES
         and message.keys() <= {*USUAL_FIELDS, *REASONING_KEYS[:2]}
-        and (isinstance(content, str) or (bool(content) and all(map(_is_text, content or ()))))
+        and (isinstance(content, str) or (isinstance(content, list) and all(map(_is_text, content))))
         and all(_names_a_function(call, "arguments") for call in message.get("tool_calls", ()))
     )
 
 
-def _is_text(part: Mapping[str, Any]) -> bool:
-    return part.keys() == {"type", "text"} and part["type"] == "text"
+def _is_text(part: Any) -> bool:
+    return isinstance(part, dict) and part.keys() == {"type", "text"} and part["type"] == "text"
 
 
 def _detect(client: JsonClient) -> _Routes:

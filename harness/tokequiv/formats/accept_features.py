@@ -91,6 +91,7 @@ _NAMES = {
     "the field": "field",
     "the role": "role",
     "a content part": "content-part",
+    "content of another type": "other-content",
     "arguments as JSON text": "json-arguments",
 }
 _WORDS = {name: words for words, name in _NAMES.items()}

@@ -46,15 +46,21 @@ _FILTER = _tool(
     columns={"type": "array", "description": "Names.", "items": {"type": "string"}},
 )
 _CLOCK = _tool("now", "Tell the time.")
-_NESTED = _tool(
-    "book",
-    "Book seats.",
-    seats={"type": "array", "items": {"type": "object", "properties": {"row": {"type": "integer"}}}},
-    guest={"type": "object", "properties": {"name": {"type": "string"}, "age": {"type": "number"}}},
-    note={"type": ["string", "null"], "description": "Anything else."},
-    paid={"anyOf": [{"type": "boolean"}, {"type": "string", "description": "How."}]},
-    hall={"oneOf": [{"type": "integer"}, {"type": "string", "enum": ["A", "B"]}]},
-)
+_SEAT = {"type": "object", "properties": {"row": {"type": "integer"}, "side": {"enum": ["left", "right"]}}}
+_SCHEMAS: dict[str, dict[str, Any]] = {
+    "seats": {"type": "array", "items": _SEAT},
+    "guest": {
+        "type": "object",
+        "properties": {"name": {"type": "string"}, "seat": _SEAT},
+        "required": ["name"],
+    },
+    "note": {"type": ["string", "null"], "description": "Anything else."},
+    "paid": {"anyOf": [{"type": "boolean"}, {"type": "string", "description": "How."}]},
+    "hall": {"oneOf": [{"type": "integer"}, {"type": "string", "enum": ["A", "B"]}, _SEAT]},
+    "rows": {"type": "array", "items": {"type": "array", "items": {"type": "number"}}},
+    "extras": {"type": "object", "additionalProperties": {"type": "string"}},
+}
+_NESTED = _tool("book", "Book seats.", seats=_SCHEMAS["seats"], guest=_SCHEMAS["guest"])
 _TOOLS = (_SEARCH, _WEATHER, _FILTER, _CLOCK)
 _TOOL_ORDERS = tuple(permutations(_TOOLS))
 _ARGUMENTS: dict[str, dict[str, Any]] = {
@@ -149,6 +155,7 @@ def conversations_of_today() -> list[Conversation]:
     (made,) = call["tool_calls"]
     as_text = made | {"function": made["function"] | {"arguments": json.dumps(_ARGUMENTS["search"])}}
     parts = [{"type": "text", "text": "One"}, {"type": "text", "text": "Two"}]
+    schemas = {name: each | {"description": "What for."} for name, each in _SCHEMAS.items()}
     in_parts = [each | {"content": parts} for each in (system, ask, call, result, answer, ask)]
     return [
         _conversation([ask, answer | thought], prompt=False),
@@ -168,6 +175,8 @@ def conversations_of_today() -> list[Conversation]:
         _conversation(in_parts, _SEARCH),
         _conversation([ask | {"content": [{"type": "image"}, *parts, {"type": "image"}]}]),
         _conversation(_turns("Hi", "Hello.", "<tool_response>12</tool_response>")),
+        *(_conversation([ask], _tool("book", "Book.", **{name: each})) for name, each in schemas.items()),
+        _conversation([system, ask, *(each | thought for each in two_calls[:1]), *two_calls[1:]], *_TOOLS),
     ]
 
 

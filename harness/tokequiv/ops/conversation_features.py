@@ -73,7 +73,17 @@ def _descriptions(schema: Data) -> Iterator[tuple[Any, Any]]:
 
 
 def _parts(message: Data) -> list[Data]:
-    return message["content"] if isinstance(message.get("content"), list) else []
+    content = message.get("content")
+    return content if isinstance(content, list) and all(isinstance(each, dict) for each in content) else []
+
+
+def _has_odd_content(message: Data) -> bool:
+    return not (isinstance(message.get("content", ""), str) or _parts(message))
+
+
+def _plain_content(conversation: Data) -> None:
+    for message in filter(_has_odd_content, conversation["messages"]):
+        message["content"] = PLAIN
 
 
 def _places(conversation: Conversation) -> list[tuple[str, Any, Any]]:
@@ -178,7 +188,7 @@ def _drop_parts(kind: object, conversation: Data) -> None:
         kept = [part for part in message["content"] if kind == "text" or part.get("type") != kind]
         only_text = all(part.get("type") == "text" for part in kept)
         if only_text and (kind == "text" or not kept):
-            message["content"] = "".join(part.get("text", "") for part in kept) or PLAIN
+            message["content"] = "".join(str(part.get("text", "")) for part in kept) or PLAIN
         else:
             message["content"] = [part for part in kept if part.get("type") != kind]
 
@@ -201,6 +211,8 @@ def _extras(conversation: Conversation) -> dict[str, Callable[[Data], None]]:
             found[f"the field {_word(names[0])}"] = partial(_drop_fields, names)
         for part in _parts(message):
             found[f"a content part {_word(part.get('type'))}"] = partial(_drop_parts, part.get("type"))
+        if _has_odd_content(message):
+            found["content of another type"] = _plain_content
         if message["role"] not in USUAL_ROLES:
             found[f"the role {_word(message['role'])}"] = partial(_drop, (message["role"],))
     if any(isinstance(_function(call).get("arguments"), str) for call in _calls(conversation)):
@@ -282,10 +294,10 @@ def _simpler_texts(text: str) -> Iterator[str]:
 
 
 def _removable(conversation: Conversation) -> Iterator[tuple[Any, Any]]:
-    """The container and the key of each thing inside a variable, an unusual field or a list of parts."""
+    """The container and the key of each thing inside a variable, an unusual field or a message's content."""
     waiting = list(conversation.get("variables", {}).values())
     for message in conversation["messages"]:
-        waiting += [value for name, value in message.items() if name not in USUAL_FIELDS] + [_parts(message)]
+        waiting += [value for name, value in message.items() if name == "content" or name not in USUAL_FIELDS]
     while waiting:
         entries = list(_entries(holder := waiting.pop()))
         yield from ((holder, key) for key, _ in entries if len(entries) > 1 and key not in ("type", "text"))
