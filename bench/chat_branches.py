@@ -87,7 +87,7 @@ def measure(path: Path) -> Result:
         rows = list(zip(conversations, texts(conversations, None), texts(conversations, "all"), strict=True))
 
         def is_found(start: int) -> bool:
-            """With all changes at once, some hide others, so that only tells which conversation to try first."""
+            """With all changes at once, some hide others, so that only tells what to try first."""
             likely = [row for row in rows if f"@{start}@" in (row[2] or "")][:1]
             return any(
                 texts([r[0] for r in tried], start) != [r[1] for r in tried] for tried in (likely, rows)

@@ -9,7 +9,7 @@ import pytest
 
 from bench.mutation import quirks
 from bench.mutation.bases import load_base
-from bench.mutation.catalogue import command, faults, prove, rewrites, write_base
+from bench.mutation.catalogue import beyond_short_texts, command, faults, prove, rewrites, write_base
 from bench.mutation.edits import put
 from bench.mutation.plan import Table
 from bench.mutation.port import Port, Quirk
@@ -88,6 +88,12 @@ def test_a_quirk_is_proven(fault):
     assert prove(fault)
 
 
+@pytest.mark.skipif(not BEFORE_1, reason="1.0 has neither offsets nor a plain loader")
+@pytest.mark.parametrize("fault", sampled([each for each in beyond_short_texts() if each.kind != "time"], 15))
+def test_a_fault_beyond_short_texts_is_proven(fault):
+    assert fault.is_proven()
+
+
 def test_the_seed_picks_the_fault(tmp_path):
     fault = FAULTS["bert.token-lost-1"]
     first = fault.write(tmp_path).read_bytes()
@@ -132,7 +138,7 @@ def test_hooks_that_change_nothing_add_no_difference(name):
 
 def test_without_a_quirk_the_program_is_faithful(tmp_path):
     base = load_base("bert")
-    padded = next(each for each in rewrites() if each.name == "bert.padding-stored")
+    padded = next(each for each in beyond_short_texts() if each.name == "bert.padding-saved")
     asked = probes(base)
     requests = [{"op": "hello", "protocol": 1}, *map(request, asked), {"op": "chat"}]
     status, (hello, *answers, refusal) = serve(padded.write(tmp_path / "a b"), None, *requests)

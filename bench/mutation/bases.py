@@ -2,9 +2,11 @@
 
 import importlib
 import json
+import shutil
 import sys
 from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 from bench.mutation import edits
 from bench.mutation.edits import Edit, Spec
@@ -34,7 +36,16 @@ _VARIANTS: dict[str, tuple[str, Edit]] = {
         ),
     ),
     "mistral-unk": ("mistral", edits.put("model/byte_fallback", False)),
+    "gpt2-padded": ("gpt2", edits.chain()),
 }
+_TEMPLATES = {
+    "qwen3": "Qwen-Qwen3-0.6B",
+    "qwen35": "Qwen3.5-4B",
+    "gptoss": "openai-gpt-oss-120b",
+    "glm": "GLM-4.6",
+}
+"""The base "chat-qwen3" is SmolLM2 with that one of llama.cpp's templates."""
+_VARIANTS |= {f"chat-{name}": ("smollm2", edits.chain()) for name in _TEMPLATES}
 
 
 class Base:
@@ -94,10 +105,24 @@ def load_base(name: str) -> Base:
     if name in _VARIANTS:
         parent, edit = _VARIANTS[name]
         return Base(edits.edited(load_base(parent).text, edit))
+    return Base(_real().tokenizer_json(name).read_text(encoding="utf-8"))
+
+
+def _real() -> Any:
     tests = str(Path(__file__).parents[2] / "tests")
     if tests not in sys.path:
         sys.path.append(tests)
-    return Base(importlib.import_module("real").tokenizer_json(name).read_text(encoding="utf-8"))
+    return importlib.import_module("real")
+
+
+def write_base(name: str, folder: Path) -> Path:
+    path = write_tokenizer(load_base(name).text, folder)
+    if name == "gpt2-padded":
+        path.with_name("config.json").write_text('{"vocab_size": 50304}')
+    if template := _TEMPLATES.get(name.removeprefix("chat-")):
+        source = _real().llama_cpp_source() / "models" / "templates" / f"{template}.jinja"
+        shutil.copyfile(source, path.with_name("chat_template.jinja"))
+    return path
 
 
 def write_tokenizer(text: str, folder: Path) -> Path:

@@ -6,11 +6,14 @@ import sys
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from bench.mutation import model_faults, quirks, text_faults, token_faults
-from bench.mutation.bases import load_base, write_tokenizer
+from bench.mutation.bases import load_base, write_base, write_tokenizer
 from bench.mutation.harmless import REWRITES, Rewrite
 from bench.mutation.proof import Unproven, Witness, candidate_text, plant
+from bench.mutation.servers import ENTRIES, is_proven
+from bench.mutation.setting_faults import SETTING_FAULTS, SettingFault
 
 __all__ = ["Fault", "Rewrite", "Witness", "command", "faults", "prove", "rewrites", "write_base"]
 
@@ -40,6 +43,26 @@ class Fault:
         return plant(_PLANS[self.name], self.seed)[1]
 
 
+@dataclass(frozen=True)
+class Served:
+    """A subclass of `Server`, on its base's own files."""
+
+    name: str
+    base: str
+    kind: str
+
+    @property
+    def quirk(self) -> str:
+        return self.name
+
+    def write(self, folder: Path) -> Path:
+        return write_base(self.base, folder)
+
+    def is_proven(self) -> bool:
+        with TemporaryDirectory() as scratch:
+            return self.kind == "harmless" or is_proven(ENTRIES[self.name], self.write(Path(scratch)))
+
+
 def faults(seed: int = 0) -> list[Fault]:
     """The same names for every seed; the seed picks the merges, tokens and scores that change."""
     return [
@@ -52,8 +75,9 @@ def rewrites() -> list[Rewrite]:
     return list(REWRITES)
 
 
-def write_base(base: str, folder: Path) -> Path:
-    return write_tokenizer(load_base(base).text, folder)
+def beyond_short_texts() -> list[Served | SettingFault]:
+    """Faults of state, length, time, offsets and serving, and harmless ports that are built like them."""
+    return [*(Served(each.name, each.base, each.kind) for each in ENTRIES.values()), *SETTING_FAULTS]
 
 
 def command(path: Path, quirk: str | None = None) -> str:
@@ -81,6 +105,9 @@ def main() -> int:
     in_program = sum(fault.quirk is not None for fault in planted)
     print(f"{len(planted) - in_program} faults in files, {in_program} quirks, {len(REWRITES)} rewrites")
     print(f"{len(planted) - len(unproven)} of {len(planted)} proven")
+    unproven += [each.name for each in beyond_short_texts() if not each.is_proven()]
+    counts = Counter(each.kind for each in beyond_short_texts())
+    print("beyond short texts: " + ", ".join(f"{name} {count}" for name, count in counts.most_common()))
     for name in unproven:
         print(f"not proven: {name}")
     return 1 if unproven else 0

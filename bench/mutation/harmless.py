@@ -22,7 +22,6 @@ from bench.mutation.edits import (
     replace,
     sequence,
     step,
-    template,
     use_pattern,
 )
 
@@ -59,15 +58,6 @@ def _unrelated_neighbours_swapped(start: int, stop: int) -> Edit:
 
 
 _AS_PAIRS = change("model/merges", lambda merges: [merge.split(" ") for merge in merges])
-_TRUNCATION = {"direction": "Right", "max_length": 8, "strategy": "LongestFirst", "stride": 0}
-_PADDING = {
-    "strategy": {"Fixed": 16},
-    "direction": "Right",
-    "pad_to_multiple_of": None,
-    "pad_id": 0,
-    "pad_type_id": 0,
-    "pad_token": "[PAD]",
-}
 
 # Spelling of the JSON.
 _add("gpt2", "merges-as-pairs", _AS_PAIRS)
@@ -112,7 +102,7 @@ _add("gpt2", "regex-as-split", use_pattern(GPT2))
 _add("smollm2", "regex-as-nested-split", put("pre_tokenizer/pretokenizers/1", byte_level(GPT2)))
 _add("mistral", "string-as-regex", put("normalizer/normalizers/1", replace(" ", "▁")))
 _add("mistral", "prefix-added-last", change("normalizer/normalizers", lambda steps: steps[::-1]))
-_add("roberta", "roberta-as-template", template("<s> $A </s>", "<s> $A </s> </s> $B </s>"))
+_add("roberta", "processor-in-a-sequence", append("post_processor"))
 _add(
     "bert",
     "template-as-bert",
@@ -132,16 +122,11 @@ _add("bert", "lowercase-twice", append("normalizer", step("Lowercase")))
 _add("mistral", "spaces-replaced-twice", append("normalizer", replace(" ", "▁")))
 _add("t5", "whitespace-split-twice", prepend("pre_tokenizer", step("WhitespaceSplit")))
 
-# Settings that never reach the ids or the text.
-_add(
-    "roberta",
-    "offsets-untrimmed",
-    put("pre_tokenizer/trim_offsets", False),
-    put("post_processor/trim_offsets", False),
-)
+# Settings that never reach the ids, the text or the offsets.
+_add("roberta", "unused-trim-flag-flipped", put("pre_tokenizer/trim_offsets", False))
 _add("gpt2", "offset-processor-left-out", put("post_processor", None))
 _add("gpt2", "decoder-prefix-flag-flipped", put("decoder/add_prefix_space", False))
 _add("gpt2", "normalized-flag-without-normalizer", flag("<|endoftext|>", normalized=False))
 _add("mistral", "fuse-unk-with-every-byte", put("model/fuse_unk", False))
-_add("t5", "truncation-stored", put("truncation", _TRUNCATION))
-_add("bert", "padding-stored", put("padding", _PADDING))
+_add("t5", "truncation-key-left-out", drop("truncation"))
+_add("bert", "padding-key-left-out", drop("padding"))

@@ -3,6 +3,7 @@
 import argparse
 import json
 import random
+import subprocess
 import sys
 import tempfile
 import traceback
@@ -13,29 +14,41 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from bench.mutation.catalogue import Fault, Rewrite, command, faults, rewrites, write_base
+from bench.mutation.catalogue import beyond_short_texts, command, faults, rewrites, write_base
 from bench.mutation.port import Port
 from bench.mutation.quirks import QUIRKS
+from bench.mutation.setting_faults import SettingFault
 from tokequiv.audit.options import AuditOptions
 from tokequiv.audit.run import run_audit
 from tokequiv.report.finding import Finding
 
 MODES = ("files", "cmd")
-_AT_ONCE = 12
+HARMLESS = "harmless"
+_AT_ONCE = 8
 """Candidates in one audit. They share the reference's answers, and nothing else."""
-_TIMEOUT = 10
+_TIMEOUT = 30
 
 
 @dataclass(frozen=True)
 class Result:
     name: str
     mode: str
+    kind: str
     stage: str | None
-    """None for a harmless rewrite."""
+    """None for what is harmless, and for a fault beyond short texts."""
     stages: list[str]
     """Of the new findings, the most frequent first."""
     minimal: bool
+    replayed: int
+    """The findings whose `replay` exits with 1."""
     findings: list[str]
+
+
+def _replays(finding: Finding) -> bool:
+    assert finding.replay[0] == "tokequiv"
+    with tempfile.TemporaryDirectory() as elsewhere:
+        done = subprocess.run([sys.executable, "-m", *finding.replay], cwd=elsewhere, capture_output=True)
+    return done.returncode == 1 and b"Traceback" not in done.stderr
 
 
 def _answer(port: Port, finding: Finding, item: Any) -> Any:
@@ -45,22 +58,24 @@ def _answer(port: Port, finding: Finding, item: Any) -> Any:
         return type(error).__name__
 
 
-def _replays_and_is_minimal(finding: Finding, reference: Port, candidate: Port) -> bool:
+def _is_minimal(finding: Finding, reference: Port, candidate: Port) -> bool:
     """On the bare engines the witness differs, and no longer does with any one element left out."""
-    if finding.op not in ("encode", "decode"):  # the bare program has no other operation to try it on
+    if list(finding.witness) not in (["text"], ["ids"]):  # the bare program has no other way to ask
         return True
     item = finding.witness.get("text", finding.witness.get("ids"))
 
     def differs(trial: Any) -> bool:
         return bool(_answer(reference, finding, trial) != _answer(candidate, finding, trial))
 
-    places = range(0, len(item), 1 + len(item) // 50)
+    places = range(0, len(item), 1 + len(item) // (50 if len(item) < 100_000 else 5))
     return differs(item) and not any(differs(item[:at] + item[at + 1 :]) for at in places)
 
 
 def audit_group(names: Sequence[str], mode: str, profile: Any, seed: int) -> list[Result]:
     """The named faults and rewrites share one base."""
-    planted = [each for each in (*faults(seed), *rewrites()) if each.name in names]
+    planted: list[Any] = [
+        each for each in (*faults(seed), *rewrites(), *beyond_short_texts()) if each.name in names
+    ]
     with tempfile.TemporaryDirectory() as scratch:
         base = write_base(planted[0].base, Path(scratch, "base"))
         paths = [each.write(Path(scratch, str(number))) for number, each in enumerate(planted)]
@@ -77,28 +92,30 @@ def audit_group(names: Sequence[str], mode: str, profile: Any, seed: int) -> lis
         for each, path, quirk, source in zip(planted, paths, quirks, report.sources[1:], strict=True):
             found = [f for f in report.findings if f.candidate == source.id and f.status == "new"]
             found.sort(key=lambda finding: -finding.count)
-            candidate = (
-                Port(path.read_text(encoding="utf-8"), QUIRKS.get(quirk or "")) if found else reference
-            )
+            stage = getattr(each, "stage", None)
+            candidate = Port(path.read_text("utf-8"), QUIRKS.get(quirk or "")) if found and stage else None
             results.append(
                 Result(
                     each.name,
                     mode,
-                    getattr(each, "stage", None),
+                    getattr(each, "kind", HARMLESS),
+                    stage,
                     [finding.stage for finding in found],
-                    all(_replays_and_is_minimal(finding, reference, candidate) for finding in found),
-                    [
-                        f"{f.id} {f.count} {f.stage} {f.witness!a:.60} {f.actual!a:.30} {f.cause!a:.90}"
-                        for f in found
-                    ],
+                    all(_is_minimal(finding, reference, candidate) for finding in found)
+                    if candidate
+                    else True,
+                    sum(map(_replays, found)),
+                    [f"{f.id} {f.count} {f.stage} {f.replay[4:]!a:.150} {f.cause!a:.140}" for f in found],
                 )
             )
         return results
 
 
-def _groups(planted: Sequence[Fault | Rewrite], modes: Sequence[str]) -> Iterator[tuple[list[str], str]]:
+def _groups(planted: Sequence[Any], modes: Sequence[str]) -> Iterator[tuple[list[str], str]]:
     for mode in modes:
         fitting = [each for each in planted if mode == "cmd" or not getattr(each, "quirk", None)]
+        # A program switches saved settings off, and gives no offsets.
+        fitting = [each for each in fitting if mode == "files" or not isinstance(each, SettingFault)]
         for _, of_base in groupby(sorted(fitting, key=lambda each: each.base), lambda each: each.base):
             members = list(of_base)
             count = -(-len(members) // _AT_ONCE)
@@ -108,29 +125,41 @@ def _groups(planted: Sequence[Fault | Rewrite], modes: Sequence[str]) -> Iterato
 def figures(results: Sequence[Result]) -> dict[str, tuple[int, int]]:
     planted = [each for each in results if each.stage]
     found = [each for each in planted if each.stages]
-    harmless = [each for each in results if not each.stage]
+    harmless = [each for each in results if each.kind == HARMLESS]
+    beyond = [each for each in results if each.kind != HARMLESS and not each.stage]
     return {
         "found": (len(found), len(planted)),
         "right stage": (sum(each.stages[0] == each.stage for each in found), len(planted)),
         "at most two findings": (sum(len(each.stages) <= 2 for each in found), len(planted)),
         "minimal witnesses": (sum(each.minimal for each in found), len(found)),
         "rewrites without a finding": (sum(not each.stages for each in harmless), len(harmless)),
+        "beyond short texts, found": (sum(bool(each.stages) for each in beyond), len(beyond)),
+        "in at most two findings": (sum(0 < len(each.stages) <= 2 for each in beyond), len(beyond)),
+        "findings that replay": (sum(each.replayed for each in results), sum(len(r.stages) for r in results)),
     }
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0, help="picks the merges, tokens and scores that change")
-    parser.add_argument("--sample", type=int, help="this many faults, and a quarter as many rewrites")
+    parser.add_argument(
+        "--sample", type=int, help="this many faults, and a quarter as many of each other kind"
+    )
     parser.add_argument("--only", nargs="+", default=[""], help="names that hold one of these")
+    parser.add_argument("--beyond", action="store_true", help="only what lies beyond short texts")
     parser.add_argument("--modes", nargs="+", choices=MODES, default=MODES)
     parser.add_argument("--profile", default="default")
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--log", type=Path, help="append each result here, as a line of JSON")
     arguments = parser.parse_args()
-    planted: list[Fault | Rewrite] = []
-    for kind, share in ((faults(arguments.seed), 1), (rewrites(), 4)):
-        chosen = [each for each in kind if any(part in each.name for part in arguments.only)]
+    planted: list[Any] = []
+    lists: list[tuple[Sequence[Any], int]] = [
+        (faults(arguments.seed), 1),
+        (rewrites(), 4),
+        (beyond_short_texts(), 4),
+    ]
+    for listed, share in lists[2:] if arguments.beyond else lists:
+        chosen = [each for each in listed if any(part in each.name for part in arguments.only)]
         size = min(len(chosen), arguments.sample // share if arguments.sample else len(chosen))
         planted += random.Random(arguments.seed).sample(chosen, size)
     results: list[Result] = []
@@ -151,9 +180,12 @@ def main() -> int:
     for mode in arguments.modes:
         scored = figures([each for each in results if each.mode == mode])
         print(f"{mode}: " + "; ".join(f"{name} {part} of {whole}" for name, (part, whole) in scored.items()))
-    wrong = [each for each in results if bool(each.stage) != bool(each.stages)]
+    wrong = [each for each in results if (each.kind == HARMLESS) == bool(each.stages)]
     for each in wrong:
-        print(f"{'missed' if each.stage else 'false alarm'} ({each.mode}): {each.name}")
+        print(f"{'false alarm' if each.stages else 'missed'} ({each.mode}): {each.name}")
+    for each in (each for each in results if each.replayed < len(each.stages)):
+        print(f"does not replay ({each.mode}): {each.name}")
+        broken = True
     through_cmd = figures([each for each in results if each.mode == "cmd"])["found"]
     excused = through_cmd[0] >= 0.98 * through_cmd[1]
     return int(broken or any(each.mode == "files" or not each.stage or not excused for each in wrong))
