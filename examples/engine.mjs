@@ -20,17 +20,16 @@ let spare = 256;
 const printable = (byte) => (byte > 32 && byte < 127) || (byte > 160 && byte !== 173);
 const letters = Array.from({ length: 256 }, (_, byte) => String.fromCharCode(printable(byte) ? byte : spare++));
 
+// Each pass makes one merge wherever it fits. A pass for each place would be slow on a long run.
 function encodeWord(word) {
-  const parts = Array.from(Buffer.from(word), (byte) => letters[byte]);
-  const rankAt = (at) => ranks.get(`${parts[at]} ${parts[at + 1] ?? ""}`) ?? Infinity;
-  const pending = parts.map((_, at) => rankAt(at));
+  let parts = Array.from(Buffer.from(word), (byte) => letters[byte]);
   for (;;) {
-    let best = 0;
-    for (let at = 1; at < pending.length; at++) if (pending[at] < pending[best]) best = at;
-    if (pending[best] === Infinity) return parts.map((part) => ids.get(part));
-    parts.splice(best, 2, parts[best] + parts[best + 1]);
-    pending.splice(best, 2, rankAt(best));
-    if (best > 0) pending[best - 1] = rankAt(best - 1);
+    const pending = parts.map((part, at) => ranks.get(`${part} ${parts[at + 1] ?? ""}`) ?? Infinity);
+    const best = pending.reduce((least, rank) => Math.min(least, rank));
+    if (best === Infinity) return parts.map((part) => ids.get(part));
+    const merged = [];
+    for (let at = 0; at < parts.length; at++) merged.push(pending[at] === best ? parts[at] + parts[++at] : parts[at]);
+    parts = merged;
   }
 }
 

@@ -20,6 +20,7 @@ sys.path.append({root!r})
 from bench.plain import Plain
 
 tokenizer = Plain.from_file({model!r})
+wants, more_ops = [], dict()
 {start}
 
 def encode(text, add_special):
@@ -34,7 +35,9 @@ for line in sys.stdin.buffer:
     request = json.loads(line)
     parse_special = request.get("parse_special", True)
     if request["op"] == "hello":
-        reply = dict(protocol=1, name="port", version="1")
+        reply = dict(protocol=1, name="port", version="1", wants=wants)
+    elif request["op"] in more_ops:
+        reply = dict(results=more_ops[request["op"]](request))
     elif request["op"] == "encode":
         reply = dict(results=[encode(text, request["add_special"]) for text in request["texts"]])
     elif request["op"] == "decode":
@@ -93,6 +96,14 @@ def audit(*sources, cases=None, profile="quick", **options):
 
 def new_findings(report):
     return [finding for finding in report.findings if finding.status == "new"]
+
+
+def replay_status(finding, folder):
+    """The exit status of the finding's replay command, in a new process and in this folder."""
+    assert finding.replay[0] == "tokequiv"
+    done = cli(*finding.replay[1:], cwd=folder)
+    assert "Traceback" not in done.stderr
+    return done.returncode
 
 
 def command(*arguments, cases=None):

@@ -23,7 +23,7 @@ class Toy:
         self.encoded, self.decoded, self.traits = encoded, decoded, traits
 
     def restart(self):
-        """It is called where a real engine would get a new process."""
+        """It is called where a real engine would get a new process, and may return the toy for that one."""
 
     def encode(self, texts, *, add_special, parse_special):
         return [[BOS] * add_special + list(map(ord, self.encoded(text))) for text in texts]
@@ -40,7 +40,7 @@ class HangError(EngineDiedError):
 class _InThisProcess(worker._Server):
     def open(self, source, settings):
         self.engine = open_engine(source, settings)
-        self.engine._adapter.restart()
+        self.engine._adapter = self.engine._adapter.restart() or self.engine._adapter
         return {key: getattr(self.engine, key) for key in ("version", "name", "traits", "notes")}
 
     def call(self, timeout, method, *arguments, while_busy=0):

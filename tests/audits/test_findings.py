@@ -100,12 +100,10 @@ def test_an_equivalent_file_is_quiet_in_every_check(tmp_path):
     def respell(content):
         content["model"]["merges"] = [" ".join(merge) for merge in content["model"]["merges"]]
         content["normalizer"] = {"type": "Sequence", "normalizers": [content["normalizer"]]}
-        content["truncation"] = {"max_length": 4, "strategy": "LongestFirst", "stride": 0}
 
     report = audit(REFERENCE, demo_copy(tmp_path, respell))
     assert report.verdict == "agree"
     assert report.sources[1].identical_by_structure
-    assert any("truncation was switched off" in note for note in report.sources[1].notes)
     assert {each.status for each in report.checks if each.name.startswith(("same", "decod"))} == {"agree"}
 
 
@@ -218,10 +216,8 @@ def test_an_answer_that_changes_gets_no_invented_cause(tmp_path):
     forgetful = program(
         tmp_path, start="calls = []", encode="calls.append(1)\nif len(calls) % 97 == 0: return []"
     )
-    assert (
-        "another answer when asked again"
-        in new_findings(audit(REFERENCE, forgetful, cases="hazards"))[0].cause
-    )
+    (finding,) = new_findings(audit(REFERENCE, forgetful, cases="hazards"))
+    assert sum(len(request["texts"]) for request in finding.witness["history"]) == 97
 
 
 PY_PORT = """

@@ -332,7 +332,7 @@ def test_a_pair_that_is_wrong_once_cannot_be_accepted(tmp_path, reference):
     once = "if not vars(pair):\n    pair.done = True\n    return dict(ids=[1])"
     options = {"cases": "test_pairs", "accept": tmp_path / "accepted.toml", "update_accepted": True}
     report = run(reference, port(tmp_path / "port", pair=once), **options)
-    assert (report.verdict, ["asked again" in each.cause for each in report.findings]) == ("differ", [True])
+    assert (report.verdict, ["first request" in each.cause for each in report.findings]) == ("differ", [True])
 
 
 @pytest.mark.slow

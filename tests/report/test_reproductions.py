@@ -21,6 +21,7 @@ from tokequiv.report.reproduction import snippets
 TEXT = HOSTILE.replace("\ud800", "") + "🙂" + "ab" * 300
 WITNESSES = {
     "encode": {"text": TEXT},
+    "offsets": {"text": "é 🙂 one two", "offsets": True},
     "decode": {"ids": [71, 361, 1, 5]},
     "stream": {"prompt": [71], "ids": [361, 5]},
     "pair": {"pair": ["yes", "no\x85"]},
@@ -77,6 +78,7 @@ def test_a_snippet_answers_as_the_engine_does(engine, tmp_path, capsys):
                 answer = ast.literal_eval(capsys.readouterr().out)
             else:
                 answer = run_javascript(snippet.code, tmp_path)
+            answer = list(map(list, answer)) if op == "offsets" else answer
             asked = operation_of(WITNESSES[op], options)
             assert [answer] == adapter.answer(asked, [asked.from_witness(WITNESSES[op])]), op
 

@@ -2,7 +2,7 @@
 
 A trace has the branches that were taken, and each way that a condition came out. With each way go its clues:
 the places of the conversation that were read for it, the strings that they were held against, and the types
-that they were tested for. A loop counts as a condition on whether it has anything to go through.
+that they were tested for. A loop is two conditions: whether it has one item, and whether it has more.
 """
 
 import operator
@@ -162,8 +162,8 @@ class _Rewriter(NodeTransformer):
 
     def generic_visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> nodes.Node:
         if isinstance(node, nodes.For):
-            self._conditions += 1
-            self._loops.append(self._conditions)
+            self._conditions += 2
+            self._loops.append(self._conditions - 1)
         node = super().generic_visit(node)
         if isinstance(node, nodes.If | nodes.For):
             node.body, node.else_ = self._branch(node.body), self._branch(node.else_)
@@ -229,7 +229,10 @@ class TracedTemplate:
 
     def _loop(self, items: Any, number: int) -> Any:
         items = list(items)
-        self.trace.loops[number] = self.trace.note_way(number, bool(items))[-2:]
+        clues = self.trace.loops[number] = self.trace.note_way(number, bool(items))[-2:]
+        if items:
+            self.trace.clues += clues
+            self.trace.note_way(number + 1, len(items) > 1)
         return items
 
     def _name(self, value: Any, name: str) -> Any:

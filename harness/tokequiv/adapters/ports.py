@@ -29,7 +29,11 @@ class Port(Engine):
             if LONE_SURROGATES not in self.wants:
                 raise NotImplementedError(f'its hello wants neither "{LONE_SURROGATES}" nor "{BYTES}"')
             return self.encode_bytes(inputs, **op.options)
-        if isinstance(op, Chat) and VARIABLES not in self.wants:
+        if (
+            isinstance(op, Chat)
+            and VARIABLES not in self.wants
+            and any("variables" in each for each in inputs)
+        ):
             plain = [each for each in inputs if "variables" not in each]
             answers = iter(self.send(op, plain) if plain else ())
             return [_NO_VARIABLES if "variables" in each else next(answers) for each in inputs]

@@ -106,9 +106,9 @@ class _Vllm(_Routes):
         return self.get("/version").get("version")
 
 
-def _names_a_function(tool_or_call: Mapping[str, Any], needed: str = "parameters") -> bool:
+def _names_a_function(tool_or_call: Mapping[str, Any], *needed: str) -> bool:
     function = tool_or_call.get("function", {})
-    return tool_or_call.get("type") == "function" and function.keys() >= {"name", needed}
+    return tool_or_call.get("type") == "function" and function.keys() >= {"name", *needed}
 
 
 def _is_in_the_api(message: Mapping[str, Any]) -> bool:

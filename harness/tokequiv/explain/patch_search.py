@@ -16,6 +16,8 @@ _MOST_PATCHES = 12
 """Each is tried on every mismatch, and a candidate with more faults than this needs no thirteenth named."""
 _NEAR_MISS = 10
 """A patch that spoils one answer for this many that it puts right still groups a fault well."""
+_LONGEST_FOR_SUSPECTS = 1024
+"""No usual suspect needs a longer witness, and to try them all on a megabyte takes minutes."""
 _LONGEST_EXAMINED = 16
 """Every stretch of a witness is asked for, which is 136 inputs at this length."""
 
@@ -38,6 +40,7 @@ class PatchSearch:
                 patch: effect
                 for patch in group
                 if witness.op.name in patch.ops
+                and (patch.from_file or len(witness.input) <= _LONGEST_FOR_SUSPECTS)
                 and patch.key not in keys
                 and (patch.key, witness.op, len(patches)) not in self._refuted
                 and known.predicted([witness], [*patches, patch])[0]

@@ -144,7 +144,9 @@ class States:
         timeout = side.runner.hasty_timeout if outcome.kind == "hang" else None
         found = HistorySearch(side, op, outcome.input, timeout=timeout).find(log.result())
         if found:
-            symptom, outcome = self._symptom(who, op, found), self._witness(side, outcome, found)
+            outcome = self._witness(side, outcome, found)
+            wrong = outcome.actual if side is self._pair.candidate else outcome.expected
+            symptom = self._symptom(who, op, found, wrong_alone=wrong is not found.changed)
         else:
             what = _verb(outcome.failure)
             sentence = (
@@ -162,22 +164,25 @@ class States:
         """Of the side's two answers, it shows the one that the other side does not give."""
         op, pair = outcome.op, self._pair
         (other,) = (pair.reference if side is pair.candidate else pair.candidate).ask(op, [found.input])
-        if op.name in JUDGES:
-            other = found.alone
+        if op.name in JUDGES and not same_answer(found.changed, other):
+            other = found.alone  # the other side's need not be equal to either
         wrong = found.alone if same_answer(found.changed, other) else found.changed
         return Outcome(op, found.input, *((other, wrong) if side is pair.candidate else (wrong, other)))
 
-    def _symptom(self, who: str, op: Op, found: Found) -> Symptom:
+    def _symptom(self, who: str, op: Op, found: Found, *, wrong_alone: bool) -> Symptom:
         *earlier, last = found.history
-        verb = _verb(found.changed)
-        batch = f" in a batch of {len(last.inputs):,}" * (len(last.inputs) > 1)
-        if not earlier:
-            sentence = f"The {who} {verb} this input{batch}, but not alone."
-        else:
-            count = f"{len(earlier):,} earlier request{'s' * (len(earlier) > 1)}"
-            sentence = f"The {who} {verb} this input{batch} after {count}, but not in a new process."
+        batch = f"in a batch of {len(last.inputs):,}" * (len(last.inputs) > 1)
+        after = f"after {len(earlier):,} earlier request{'s' * (len(earlier) > 1)}" * bool(earlier)
+        places = [
+            f"{batch} {after}".strip(),
+            "as a process's first request" if earlier else "in a request of its own",
+        ]
+        wrong, right = places[::-1] if wrong_alone else places
+        verb = _verb(found.alone if wrong_alone else found.changed)
+        sentence = f"The {who} {verb} this input {wrong}, but not {right}."
         key = f"{UNSTABLE}:{who}:{op.name}:{'history' if earlier else 'batch'}:{verb.split()[0]}"
-        return Symptom(key, "unknown", sentence + self._whose_answer(op, found), confidence="confirmed")
+        ending = "" if wrong_alone else self._whose_answer(op, found)
+        return Symptom(key, "unknown", sentence + ending, confidence="confirmed")
 
     def _whose_answer(self, op: Op, found: Found) -> str:
         """A sentence, if the changed answer is the right one to something else in a short history."""

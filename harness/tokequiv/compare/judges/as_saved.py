@@ -41,7 +41,7 @@ class AsSavedJudge(Judge):
         other = "another" if key in ours else "none"
         sentence = (
             f"The candidate's file has {key} saved in it, and the reference has {other}: "
-            f"a plain loader {verb} this text to {length:,} ids."
+            f"a plain loader {verb} this text to {length:,} ids, in a batch with a longer one."
         )
         fix = (
             f'Give the file the reference\'s "{key}".' if key in ours else f'Set "{key}" to null in the file.'

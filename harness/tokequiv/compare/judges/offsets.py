@@ -25,8 +25,14 @@ def _in_characters(text: str, spans: Spans, unit: str) -> Spans:
     return [[bisect_right(ends, start) - 1, bisect_left(ends, end)] for start, end in spans]
 
 
-def _symptom(what: str, sentence: str, stage: str = "unknown") -> Symptom:
-    return seen(f"offsets:{what}", f"offsets of {what}", sentence, stage)
+def _by_whitespace(text: str, ours: list[int], theirs: list[int]) -> bool:
+    between = "".join(text[min(ends) : max(ends)] for ends in zip(ours, theirs, strict=True))
+    inside = 0 <= theirs[0] <= theirs[1] <= len(text)
+    return inside and between.isspace() and text[slice(*ours)].strip() == text[slice(*theirs)].strip()
+
+
+def _symptom(what: str, sentence: str) -> Symptom:
+    return seen(f"offsets:{what}", f"offsets of {what}", sentence)
 
 
 class OffsetsJudge(Judge):
@@ -46,13 +52,24 @@ class OffsetsJudge(Judge):
             for each in outcomes
         ]
 
+    def _probes(self, texts: Sequence[str]) -> list[Outcome]:
+        ops = [op for op in (Offsets(), *Offsets().variants()) if not self.pair.cannot(op)]
+        return [
+            each for op in ops[:1] for each in self.ask(op, texts) if not (each.failure or each.unanswered)
+        ]
+
+    @cached_property
+    def _trims(self) -> bool:
+        """A blank token's span can be taken for a trimmed one whatever went wrong, so words must show it."""
+        spans = ((o.input, *both) for o in self._probes(["a b  c"]) for both in zip(*o[2:4], strict=False))
+        return any(
+            text[slice(*ours)].strip() and _by_whitespace(text, ours, theirs) for text, ours, theirs in spans
+        )
+
     @cached_property
     def _unit(self) -> str:
         """The one in which most of the candidate's spans are right."""
-        ops = [op for op in (Offsets(), *Offsets().variants()) if not self.pair.cannot(op)]
-        probes = [
-            o for op in ops[:1] for o in self.ask(op, _TELLS_THE_UNIT) if not (o.failure or o.unanswered)
-        ]
+        probes = self._probes(_TELLS_THE_UNIT)
 
         def right_ends(unit: str) -> int:
             read = ((each.expected, _in_characters(each.input, each.actual, unit)) for each in probes)
@@ -80,13 +97,11 @@ class OffsetsJudge(Judge):
         for index, ours, theirs in zip(ids, expected, actual, strict=False):
             if ours == theirs:
                 continue
-            inside = 0 <= theirs[0] <= theirs[1] <= len(text)
-            between = "".join(text[min(ends) : max(ends)] for ends in zip(ours, theirs, strict=True))
-            if index in self._added:
-                yield _symptom("added tokens", "The two sides give a special or added token other offsets.")
-            elif inside and between.isspace() and text[slice(*ours)].strip() == text[slice(*theirs)].strip():
+            if _by_whitespace(text, ours, theirs) and (text[slice(*ours)].strip() or self._trims):
                 sentence = "The two sides differ on which whitespace a token's offsets take in."
                 yield _symptom("whitespace", sentence)
+            elif index in self._added:
+                yield _symptom("added tokens", "The two sides give a special or added token other offsets.")
             else:
                 yield _symptom("other text", "The two sides give the same ids, and other offsets for them.")
 

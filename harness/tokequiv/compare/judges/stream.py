@@ -128,6 +128,11 @@ class StreamJudge(Judge):
         texts = dict(zip(items, own.decoded([ids for _, ids in items], **op.options), strict=True))
         # Where the last id is a part of what is broken, a streamer may be waiting for the rest.
         ending = {item: text for item, text in texts.items() if text and " " in text.rpartition(_BROKEN)[2]}
+        if (
+            own is not self.reference
+        ):  # to share the reference's fault is none, and may cost the port its life
+            answers = zip(list(ending), self.reference.ask(op, list(ending)), strict=True)
+            ending = {item: ending[item] for item, answer in answers if not isinstance(answer, Failure)}
         outcomes = {}
         for (item, whole), chunks in zip(ending.items(), own.ask(op, list(ending)), strict=True):
             streamed = chunks if isinstance(chunks, Failure | NoAnswer) else "".join(chunks)
