@@ -23,6 +23,7 @@ from tokequiv.audit.run import run_audit
 from tokequiv.report.finding import Finding
 
 MODES = ("files", "cmd")
+PARTS = ("faults", "rewrites", "beyond")
 HARMLESS = "harmless"
 _AT_ONCE = 8
 """Candidates in one audit. They share the reference's answers, and nothing else."""
@@ -146,19 +147,17 @@ def main() -> int:
         "--sample", type=int, help="this many faults, and a quarter as many of each other kind"
     )
     parser.add_argument("--only", nargs="+", default=[""], help="names that hold one of these")
-    parser.add_argument("--beyond", action="store_true", help="only what lies beyond short texts")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--modes", nargs="+", choices=MODES, default=MODES)
     parser.add_argument("--profile", default="default")
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--log", type=Path, help="append each result here, as a line of JSON")
     arguments = parser.parse_args()
     planted: list[Any] = []
-    lists: list[tuple[Sequence[Any], int]] = [
-        (faults(arguments.seed), 1),
-        (rewrites(), 4),
-        (beyond_short_texts(), 4),
-    ]
-    for listed, share in lists[2:] if arguments.beyond else lists:
+    lists: list[Sequence[Any]] = [faults(arguments.seed), rewrites(), beyond_short_texts()]
+    for listed, share in (
+        (lists[PARTS.index(part)], 1 if part == "faults" else 4) for part in arguments.parts
+    ):
         chosen = [each for each in listed if any(part in each.name for part in arguments.only)]
         size = min(len(chosen), arguments.sample // share if arguments.sample else len(chosen))
         planted += random.Random(arguments.seed).sample(chosen, size)
