@@ -76,7 +76,7 @@ def measure(path: Path) -> Result:
     switched = source
     for start in reversed(starts):
         switched = planted(switched, start, f"'@{start}@' * (planted_at in ({start}, 'all'))")
-    coverage = covering({"default": source}, path, plan.budget.chat_trials)
+    coverage = covering({"default": source}, _TOKENS, path, plan.budget.chat_trials)
     conversations = [*serving.chats(plan), *(each for each, _ in coverage.conversations)]
     with closing(ChatRenderer({"default": switched}, _TOKENS, path)) as renderer:
 

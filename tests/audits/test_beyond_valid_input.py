@@ -40,6 +40,15 @@ def test_settings_that_the_reference_has_are_no_finding(tmp_path):
     ]
 
 
+def test_padding_that_both_have_hides_no_truncation(tmp_path):
+    padded = demo_copy(tmp_path / "a", lambda content: content.update(padding=AT_128["padding"]))
+    cut = AT_128 | {"truncation": AT_128["truncation"] | {"max_length": 16}}
+    (finding,) = audit(
+        padded, demo_copy(tmp_path / "b", lambda content: content.update(cut)), cases="saved"
+    ).findings
+    assert "truncation" in finding.cause
+
+
 def test_accepted_padding_hides_neither_other_padding_nor_truncation(tmp_path):
     def audited(settings, **options):
         saved = demo_copy(tmp_path, lambda content: content.update(settings))

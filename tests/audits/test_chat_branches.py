@@ -74,6 +74,20 @@ def test_a_branch_that_only_the_candidate_has_is_found(tmp_path):
     assert list(finding.witness["conversation"]["variables"]) == ["add_date"]
 
 
+def test_the_search_has_the_models_own_tokens_and_each_of_its_templates(tmp_path):
+    def both(folder, words):
+        spec = model(folder, f"{{% if tools %}}{words[0]}{{% endif %}}")
+        (folder / "additional_chat_templates").mkdir()
+        ends = f"{{% if messages[0].content.endswith('q' + eos_token) %}}{words[1]}{{% endif %}}"
+        (folder / "additional_chat_templates" / "tool_use.jinja").write_text(ends)
+        return spec
+
+    found = new_findings(
+        audit(both(tmp_path / "a", "xy"), both(tmp_path / "b", ["xx", "yyy"]), cases="test_chat")
+    )
+    assert len(found) == 2
+
+
 def test_an_accepted_branch_hides_no_other(tmp_path):
     options = {"cases": "same_model or test_chat", "accept": tmp_path / "accepted.toml"}
     reference, one = model(tmp_path / "a"), TEMPLATE.replace("UNTHINKING", "SILENT")
@@ -112,6 +126,6 @@ def test_real_templates_are_covered_and_their_conversations_shrink(name):
     path = real.llama_cpp_source() / "models" / "templates" / f"{name}.jinja"
     found = chat_branches.measure(path).found
     assert sum(found.values()) >= 0.9 * len(found) > 10
-    for conversation, _ in covering({"default": path.read_text()}, name, 300).conversations:
+    for conversation, _ in covering({"default": path.read_text()}, {}, name, 300).conversations:
         assert features_of(json.loads(json.dumps(conversation))) == features_of(conversation)
         assert conversation not in simpler_conversations(conversation)

@@ -133,7 +133,7 @@ class Clock:
             self.now += 1e-7 * len(text) + 1e-4 + seconds(text)
             return text
 
-        return scripted.Toy(encoded=spend)
+        return scripted.Toy(encoded=spend, decoded=spend)
 
     def audit(self, candidate, reference=lambda _: 0, **options):
         times = mock.Mock(wraps=time, perf_counter=lambda: self.now)

@@ -50,6 +50,11 @@ def test_an_accepted_unit_hides_no_other_fault_of_offsets(tmp_path):
     assert new_findings(audit("hf:demo", port(tmp_path, f"{in_bytes} - (at == 40)"), **options))
 
 
+def test_a_port_that_fails_on_all_offsets_is_one_finding(tmp_path):
+    failing = program(tmp_path, start="more_ops['offsets'] = lambda r: [dict(error='no')] * len(r['texts'])")
+    assert [each.witness["text"] for each in audit("hf:demo", failing, cases="offsets").findings] == ["a"]
+
+
 def test_other_ids_are_no_finding_of_offsets(tmp_path):
     def lower_case(content):
         content["normalizer"]["normalizers"].append({"type": "Lowercase"})

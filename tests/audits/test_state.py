@@ -7,6 +7,7 @@ import pytest
 
 import scripted
 from auditing import audit, cli_here, new_findings, program, replay_status
+from tokequiv.adapters.base import EngineDiedError
 from tokequiv.explain.history_search import HistorySearch
 from tokequiv.ops.encode import Encode
 from tokequiv.ops.history import Request
@@ -102,6 +103,34 @@ def test_state_hides_no_other_fault():
     found = findings_of(port, "any_order or hazards or code_and_chat")
     assert sorted("history" in each.witness for each in found) == [False, True]
     assert {"text": "7"} in [each.witness for each in found]
+
+
+def test_a_crash_among_the_requests_hides_no_state_in_later_ones():
+    def dies(text):
+        if "WORD" in text:
+            raise EngineDiedError("as the script says")
+        return text
+
+    port = KeepsItsTail(encoded=dies)
+    assert sorted((each.kind, "history" in each.witness) for each in findings_of(port)) == [
+        ("crash", False),
+        ("mismatch", True),
+    ]
+
+
+def test_the_state_of_the_reference_is_named_as_that():
+    with scripted.sources(Cached(lambda text, **_: text), scripted.Toy()) as sources:
+        (finding,) = new_findings(audit(*sources, cases="any_order or hazards"))
+    assert (finding.cause.startswith("The reference"), shape(finding)) == (True, [1, 1])
+
+
+def test_a_program_that_cannot_run_twice_is_explained_all_the_same(tmp_path):
+    lock = f"os.close(os.open({str(tmp_path / 'lock')!r}, os.O_CREAT | os.O_EXCL))"
+    report = audit(
+        "hf:demo", program(tmp_path, start=lock, encode="text = text.replace('7', '1')"), cases="hazards"
+    )
+    assert [each.witness for each in new_findings(report)] == [{"text": "7"}]
+    assert "second process" in " ".join(report.sources[1].notes)
 
 
 def test_one_culprit_among_thousands_is_found():

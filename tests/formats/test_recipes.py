@@ -30,7 +30,7 @@ def test_a_recipe_is_short_and_leaves_short_data_alone():
 
 @pytest.mark.parametrize(
     "parts",
-    [[], [["a", -1]], [["a", 1], [[1], 1]], "a", [["ab", LONGEST]], [[[{"recipe": [["a", 9999]]}], 9999]]],
+    [[], [["a", 0]], [["a", 1], [[1], 1]], "a", [["ab", LONGEST]], [[[{"recipe": [["a", 9999]]}], 9999]]],
 )
 def test_a_wrong_or_huge_recipe_is_refused(parts):
     with pytest.raises(ValueError, match="recipe"):

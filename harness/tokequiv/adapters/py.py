@@ -19,6 +19,9 @@ from tokequiv.adapters.tokenizer_loading import advice_on_format
 from tokequiv.errors import EngineMissingError, TokequivError
 from tokequiv.formats.description import Serving
 from tokequiv.ops.answers import Failure
+from tokequiv.ops.encode import Encode
+from tokequiv.ops.encode_bytes import EncodeBytes
+from tokequiv.ops.offsets import Offsets
 from tokequiv.ops.operation import Op
 
 
@@ -89,9 +92,7 @@ class PyEngine(Port):
         self.name = str(getattr(adapter, "name", "") or self.name)
         self.version = str(getattr(adapter, "version", "") or self.version)
         self.traits = _names(adapter, "traits")
-        self.wants = _names(adapter, "wants") | {
-            BYTES if hasattr(adapter, "encode_bytes") else LONE_SURROGATES
-        }
+        self.wants = _names(adapter, "wants") | {BYTES if self._has(EncodeBytes.name) else LONE_SURROGATES}
 
     def _create(self) -> Any:
         module, _, attribute = self.source.location.partition(":")
@@ -140,8 +141,14 @@ class PyEngine(Port):
         given = path if required.annotation in (Path, "Path", "pathlib.Path") else str(path)
         return factory(**{required.name: given}) if required.kind is required.KEYWORD_ONLY else factory(given)
 
+    def _has(self, op: str) -> bool:
+        """A port that is older than one of these two may use its name for something else."""
+        found = getattr(self._adapter, op, None)
+        later = op in (Offsets.name, EncodeBytes.name)
+        return _accepts(found, [], **Encode().options) if later else found is not None
+
     def _method(self, op: str) -> Any:
-        if not hasattr(self._adapter, op):
+        if not self._has(op):
             raise NotImplementedError(f"it has no `{op}` method")
         return getattr(self._adapter, op)
 

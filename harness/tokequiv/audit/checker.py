@@ -3,7 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import product, zip_longest
+from itertools import product
 from typing import Any
 
 from tokequiv.adapters.runner import weight
@@ -15,7 +15,7 @@ from tokequiv.compare.ledger import Heading, Line
 from tokequiv.compare.side import Side
 from tokequiv.inputs.corpora import Entry
 from tokequiv.inputs.plan import Plan
-from tokequiv.ops.answers import AFTER_A_DEATH, Ids
+from tokequiv.ops.answers import Ids
 from tokequiv.ops.decode import Decode
 from tokequiv.ops.encode import Encode
 from tokequiv.ops.history import History
@@ -47,11 +47,12 @@ def batched(items: Iterable[Any], size: Callable[[Any], int] = weight) -> Iterat
         yield batch
 
 
-def _by_operation(history: History, columns: Sequence[Sequence[Any]]) -> dict[Op, list[Any]]:
-    """`columns` has a list for each request, up to one that killed the engine."""
-    joined: dict[Op, list[Any]] = defaultdict(list)
-    for (op, inputs), column in zip_longest(history, columns):
-        joined[op] += column or [AFTER_A_DEATH] * len(inputs)
+def _by_operation(history: History, *answers: Sequence[list[Any]]) -> dict[Op, list[list[Any]]]:
+    """The inputs of all its requests, and each side's answers to them."""
+    joined: dict[Op, list[list[Any]]] = defaultdict(lambda: [[] for _ in range(1 + len(answers))])
+    for (op, inputs), *given in zip(history, *answers, strict=True):
+        for column, part in zip(joined[op], (inputs, *given), strict=True):
+            column += part
     return joined
 
 
@@ -97,15 +98,26 @@ class Checker:
             self._stream(Batch(self.name, op, items, languages, frozenset(ops)) for op in ops)
 
     def ask_in_order(self, history: History) -> None:
-        """Sends each request just as it is. The answers are then booked by operation, as large batches."""
-        inputs = _by_operation(history, [each.inputs for each in history])
-        expected = self.reference.play(history)
-        for comparison, actual in [(each, each.pair.candidate.play(history)) for each in self.comparisons]:
+        """Sends each request just as it is. The answers are then booked by operation, as large batches.
+
+        After a death they are booked at once, so that the rest can go on without what is deadly.
+        """
+        first = self.reference.play(history)
+        started = [(each, each.pair.candidate.play(history)) for each in self.comparisons]
+        expected = first.result()
+        while len(expected) < len(history):
+            expected += self.reference.play(history[len(expected) :]).result()
+        ops = frozenset(each.op for each in history)
+        for comparison, playing in started:
+            done = 0
             with comparison.guarded(self.name):
-                ours, theirs = (_by_operation(history, each.result()) for each in (expected, actual))
-                for op, items in inputs.items():
-                    batch = Batch(self.name, op, items, also_under=frozenset(inputs))
-                    comparison.take(batch, ours[op], theirs[op])
+                while actual := playing.result():
+                    part = slice(done, done := done + len(actual))
+                    for op, (inputs, ours, theirs) in _by_operation(
+                        history[part], expected[part], actual
+                    ).items():
+                        comparison.take(Batch(self.name, op, inputs, also_under=ops), ours, theirs)
+                    playing = comparison.pair.candidate.play(() if comparison.stopped else history[done:])
 
     def _stream(self, batches: Iterable[Batch]) -> None:
         """Sends the batches to all engines side by side. The reference answers once for all candidates."""

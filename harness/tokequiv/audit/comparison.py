@@ -132,10 +132,7 @@ class Comparison:
         if self.stopped:
             return
         self.ledger.expect(batch.check, len(batch.inputs))
-        if all(AFTER_A_DEATH in both for both in zip(expected, actual, strict=True)):
-            self._ask_and_take(batch)
-        else:
-            self._take_answers(batch, expected, actual)
+        self._take_answers(batch, expected, actual)
         self.book_asides(batch.check)
 
     def compare(self, batch: Batch) -> list[Outcome]:

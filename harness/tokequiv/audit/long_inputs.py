@@ -15,7 +15,7 @@ _SHORTEST, _STEP = 1024, 4
 _NOTICEABLE = 0.25
 """Seconds. An input that takes less is not timed, and where time is a square, the next takes under 4."""
 _SUSPICIOUS = 1.5
-"""Growth is timed where a step took this much more than its share. One reading raises no more than that."""
+"""Growth is timed where a step took this much more than its share, and than the reference."""
 _OF_THE_TIMEOUT = 0.5
 """An input is not sent if it is expected to take this share of the time after which it would be a hang."""
 _TOO_SLOW = "inputs on which an engine would be too slow were not sent"
@@ -69,9 +69,14 @@ def _seconds(comparison: Comparison, op: Op, item: Any) -> list[float]:
 def _may_go_on(
     check: Checker, comparison: Comparison, op: Op, item: Any, times: list[float], before: list[float]
 ) -> bool:
+    stands_out = times[1] >= max(_NOTICEABLE, _SUSPICIOUS * times[0])
+    if stands_out and before and times[1] < _SUSPICIOUS * _STEP * before[1]:  # a stall may have hidden growth
+        side, shorter = comparison.pair.candidate, item[: len(item) // _STEP]
+        side.ask(op, [shorter])
+        before = [before[0], min(before[1], side.runner.seconds.get((op.name, len(shorter)), before[1]))]
     growths = [now / then for now, then in zip(times, before, strict=True)] if before else [_STEP**2] * 2
-    suspicious = times[1] >= _NOTICEABLE and growths[1] >= _SUSPICIOUS * _STEP
     coming = max(now * min(max(_STEP, growth), _STEP**2) for now, growth in zip(times, growths, strict=True))
+    suspicious = stands_out and growths[1] >= _SUSPICIOUS * _STEP
     slow = suspicious and _is_slow(check, comparison, op, item, times[1], growths[1])
     if slow or coming > _OF_THE_TIMEOUT * check.options.timeout:
         kind = kind_of(item)

@@ -4,9 +4,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from itertools import compress
 
+from tokequiv.adapters.chat_template import configured_tokens
 from tokequiv.audit.checker import Checker
 from tokequiv.audit.comparison import Comparison
+from tokequiv.compare.judges.answers import Answers
 from tokequiv.compare.judges.chat_answers import refuse_hostile
+from tokequiv.compare.side import Side
+from tokequiv.formats.side_files import ROLES
 from tokequiv.inputs.chat_search import Coverage, covering
 from tokequiv.inputs.conversations import basic_conversations
 from tokequiv.ops.answers import Failure
@@ -24,7 +28,8 @@ def chats_alike(check: Checker, conversations: Sequence[Conversation]) -> None:
 
     @cache
     def search(templates: tuple[tuple[str, str], ...]) -> Coverage:
-        return covering(dict(templates), check.reference.source.spec, check.plan.budget.chat_trials)
+        tokens = _template_tokens(check.reference)
+        return covering(dict(templates), tokens, check.reference.source.spec, check.plan.budget.chat_trials)
 
     for checker, comparison in check.each():
         with comparison.guarded(check.name, goes_on=True):
@@ -46,6 +51,15 @@ def chats_alike(check: Checker, conversations: Sequence[Conversation]) -> None:
             checker.ask([Chat()], [*conversations, *named])
             if reference.templates and not comparison.pair.cannot(Chat()):
                 _take_branches(checker, comparison, search)
+
+
+def _template_tokens(side: Side) -> dict[str, str]:
+    pieces = side.description.pieces if side.description else []
+    ids = Answers(side).serving.special_ids
+    by_role = {
+        f"{role}_token": pieces[ids[role]] for role in ROLES if ids.get(role, len(pieces)) < len(pieces)
+    }
+    return configured_tokens(side.source.folder) | {name: piece for name, piece in by_role.items() if piece}
 
 
 def _take_branches(

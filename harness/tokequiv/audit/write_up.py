@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from tokequiv.audit.comparison import Comparison
@@ -13,6 +14,7 @@ from tokequiv.compare.outcome import LONG
 from tokequiv.compare.pair import Pair
 from tokequiv.compare.side import Side
 from tokequiv.compare.structure import digest
+from tokequiv.errors import TokequivError
 from tokequiv.excuse.cause import Cause
 from tokequiv.explain.summary import Summary
 from tokequiv.formats.accept_file import Entry
@@ -67,8 +69,9 @@ def _input_arguments(witness: dict[str, Any]) -> list[str]:
     spelled = json.dumps(packed(witness), separators=(",", ":"))
     if len(spelled) > _LONGEST_ARGUMENT:
         path = cache_dir() / "witnesses" / f"{digest(spelled)}.json"
-        write_text(path, spelled)
-        return ["--json-file", str(path)]
+        with suppress(TokequivError):  # a long command is better than no report
+            write_text(path, spelled)
+            return ["--json-file", str(path)]
     if f'"{RECIPE}"' in spelled:
         return ["--json", spelled]
     if len(witness) == 1 and text is not None and text.isascii() and text.isprintable():

@@ -5,15 +5,18 @@ also put to a second process, which is asked nothing else.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
+from tokequiv.compare.judges.answers import Answers
 from tokequiv.compare.judges.table import JUDGES
 from tokequiv.compare.outcome import FAILS, Outcome, Symptom
 from tokequiv.compare.side import Side
+from tokequiv.errors import TokequivError
 from tokequiv.excuse.cause import Cause
 from tokequiv.excuse.known_causes import Account, KnownCauses
 from tokequiv.explain.history_search import Found, HistorySearch
-from tokequiv.ops.answers import Failure, NoAnswer, is_fatal
+from tokequiv.ops.answers import Failure, NoAnswer, Unsupported, is_fatal
 from tokequiv.ops.history import History, same_answer
 from tokequiv.ops.operation import Op
 
@@ -24,117 +27,147 @@ _PASSING, _LASTING = "passing", "lasting"
 _MOST_RESTARTS = 40
 """Apart from those of a search. After them, the second process is kept, whatever it has been asked."""
 _ROUNDS = 3
+_NO_TWIN = "A second process of it does not run, so a wrong answer that its cache repeats gets no history."
+
+
+def _is_other(answer: Any, given: Any) -> bool:
+    return not (isinstance(answer, NoAnswer) or same_answer(answer, given))
 
 
 def _verb(answer: Any) -> str:
     return f"{FAILS[answer.kind]} on" if isinstance(answer, Failure) else "gives another answer to"
 
 
-class States:
-    def __init__(self, known: KnownCauses) -> None:
-        self._known = known
-        self._pair = known.pair
-        self.witnesses: dict[Cause, Outcome] = {}
-        self.histories: dict[Cause, History] = {}
-        self._causes: dict[tuple[str, str, str], Cause] = {}
+class _State:
+    """What is known of one side's state, and the second process in which its answers are checked."""
+
+    def __init__(self, side: Side, field: str, answers: Answers) -> None:
+        self.side = side
+        self.field = field
+        """Where an outcome has its answer."""
+        self.causes: dict[tuple[str, str, str], Cause] = {}
         """By operation, kind of difference, and whether it is passing or lasting."""
+        self._answers = answers
         self._twin: Side | None = None
         self._restarts = 0
+        self._runs_twice = True
+
+    def given(self, outcome: Outcome) -> list[Any]:
+        """Its answer, in a list that is empty where a judge did not ask it just so."""
+        if outcome.op.name not in JUDGES:
+            return [getattr(outcome, self.field)]
+        answer = self._answers.given(outcome.op, outcome.input)
+        return [] if answer is None or not outcome.op.request_key or self.field == "expected" else [answer]
+
+    def elsewhere(self, op: Op, inputs: Sequence[Any]) -> list[Any]:
+        try:
+            if self._runs_twice:
+                self._twin = self._twin or self.side.twin()
+                self._twin.runner.started.result()
+                return self._twin.ask(op, inputs, singly=True)
+        except TokequivError:
+            self._runs_twice = False
+            self.side.runner.notes += (_NO_TWIN,)
+        return [Unsupported(_NO_TWIN)] * len(inputs)
 
     def close(self) -> None:
         twin, self._twin = self._twin, None
         if twin:
             twin.runner.close()
 
-    def cause_of(self, outcome: Outcome) -> Cause | None:
-        """The cause of a difference whose input is not to blame; None if its answers are always these."""
-        if not (found := self._instability(outcome)):
-            return None
-        side, manner = found
-        key = (outcome.op.name, outcome.kind, manner)
-        if key not in self._causes:
-            self._causes[key] = self._new_cause(side, outcome)
-        return self._causes[key]
+    def renew_twin(self) -> None:
+        if self._twin and self._may_restart():
+            self.close()
 
-    def take(self, accounts: Sequence[Account]) -> None:
-        """Once the candidate is known to have state, credits it with each answer that does not recur."""
-        op = accounts[0].rest.op
-        if not any(name == op.name for name, _, _ in self._causes):
-            return
-        waiting = [each for each in accounts if not each.settled and self._given(each.rest)]
-        for account in (each for each in waiting if each.rest.failure and each.rest.failure.batch):
-            if cause := self._causes.get((op.name, account.rest.kind, _PASSING)):
-                account.credit([cause], settled=True)
-        waiting = [each for each in waiting if not (each.settled or is_fatal(each.rest.failure))]
-        again = self._pair.candidate.ask(op, [each.rest.input for each in waiting[::-1]], singly=True)[::-1]
-        changed = self._credit(waiting, again, _PASSING)
-        for _ in range(_ROUNDS):
-            if not (waiting := [each for each in waiting if not each.settled]):
-                return
-            self._renew()
-            again = self._elsewhere(op, [each.rest.input for each in waiting[::-1]])[::-1]
-            if not (changed := self._credit(waiting, again, _LASTING)):
-                break
-        for account in changed:  # it has another answer each time
-            account.settled = True
-        self.start_afresh()
-
-    def start_afresh(self) -> None:
-        """What is left is shrunk on a process that earlier requests have not spoiled."""
-        if self._may_restart():
-            runner = self._pair.candidate.runner
-            runner.submit(runner.restart).result()
-
-    def _credit(self, accounts: Sequence[Account], answers: Sequence[Any], manner: str) -> list[Account]:
-        changed = []
-        for account, answer in zip(accounts, answers, strict=True):
-            rest = account.rest
-            if isinstance(answer, NoAnswer) or same_answer(answer, self._given(rest)[0]):
-                continue
-            alike = (cause for key, cause in self._causes.items() if key[0] == rest.op.name)
-            cause = self._causes.get((rest.op.name, rest.kind, manner)) or next(alike)
-            account.go_on_with(rest if rest.op.name in JUDGES else rest._replace(actual=answer))
-            account.credit([cause], settled=rest.op.name in JUDGES or account.rest.agrees)
-            changed.append(account)
-        return changed
-
-    def _given(self, outcome: Outcome) -> list[Any]:
-        """The candidate's own answer, in a list that is empty where a judge did not ask it just so."""
-        if outcome.op.name not in JUDGES:
-            return [outcome.actual]
-        answer = self._known.judges.candidate.given(outcome.op, outcome.input)
-        return [] if answer is None or not outcome.op.request_key else [answer]
+    def restart(self) -> None:
+        """What is left is then shrunk on a process that earlier requests have not spoiled."""
+        if self.causes and self._may_restart():
+            self.side.runner.submit(self.side.runner.restart).result()
 
     def _may_restart(self) -> bool:
         self._restarts += 1
         return self._restarts <= _MOST_RESTARTS
 
-    def _renew(self) -> None:
-        if self._twin and self._may_restart():
-            self.close()
-
-    def _elsewhere(self, op: Op, inputs: Sequence[Any]) -> list[Any]:
-        self._twin = self._twin or self._pair.candidate.twin()
-        return self._twin.ask(op, inputs, singly=True)
-
-    def _instability(self, outcome: Outcome) -> tuple[Side, str] | None:
-        (op, item), reference, candidate = outcome[:2], self._pair.reference, self._pair.candidate
-        if (failure := outcome.failure) and failure.batch:
-            return candidate if failure is outcome.actual else reference, _PASSING
-        given = self._given(outcome)
-        if not given or (is_fatal(failure) and op.name in JUDGES):
+    def instability(self, outcome: Outcome) -> str | None:
+        (op, item), failure = outcome[:2], outcome.failure
+        if failure and failure.batch:
+            return _PASSING if failure is getattr(outcome, self.field) else None
+        if not (given := self.given(outcome)) or (is_fatal(failure) and op.name in JUDGES):
             return None
-        sides = {candidate: given[0]} | ({} if op.name in JUDGES else {reference: outcome.expected})
-        for side, answer in sides.items():
-            timeout = side.runner.hasty_timeout if outcome.kind == "hang" else None
-            for inputs in ([item], [item, item])[: 1 if failure else 2]:
-                again = side.ask(op, inputs, timeout=timeout)
-                if not all(isinstance(each, NoAnswer) or same_answer(each, answer) for each in again):
-                    return side, _PASSING
-        if candidate.literal or is_fatal(failure):  # the one holds no state, and the other was just restarted
+        timeout = self.side.runner.hasty_timeout if outcome.kind == "hang" else None
+        for inputs in ([item], [item, item])[: 1 if failure else 2]:
+            if any(_is_other(each, given[0]) for each in self.side.ask(op, inputs, timeout=timeout)):
+                return _PASSING
+        if self.side.literal or is_fatal(failure):  # the one holds no state, and the other was just restarted
             return None
-        (there,) = self._elsewhere(op, [item])
-        return None if isinstance(there, NoAnswer) or same_answer(there, given[0]) else (candidate, _LASTING)
+        return _LASTING if _is_other(self.elsewhere(op, [item])[0], given[0]) else None
+
+    def take(self, accounts: Sequence[Account]) -> None:
+        op = accounts[0].rest.op
+        if not any(name == op.name for name, _, _ in self.causes):
+            return
+        waiting = [each for each in accounts if not each.settled and self.given(each.rest)]
+        for account in (each for each in waiting if each.rest.failure and each.rest.failure.batch):
+            if cause := self.causes.get((op.name, account.rest.kind, _PASSING)):
+                account.credit([cause], settled=True)
+        waiting = [each for each in waiting[::-1] if not (each.settled or is_fatal(each.rest.failure))]
+        self._credit(waiting, self.side.ask(op, [each.rest.input for each in waiting], singly=True), _PASSING)
+        for _ in range(_ROUNDS):
+            if not (waiting := [each for each in waiting[::-1] if not each.settled]):
+                return
+            self.renew_twin()
+            again = self.elsewhere(op, [each.rest.input for each in waiting])
+            if not (changed := self._credit(waiting, again, _LASTING)):
+                break
+        for account in changed:  # it has another answer each time
+            account.settled = True
+        self.restart()
+
+    def _credit(self, accounts: Sequence[Account], answers: Sequence[Any], manner: str) -> list[Account]:
+        changed = []
+        for account, answer in zip(accounts, answers, strict=True):
+            rest = account.rest
+            if _is_other(answer, self.given(rest)[0]):
+                alike = (cause for key, cause in self.causes.items() if key[0] == rest.op.name)
+                cause = self.causes.get((rest.op.name, rest.kind, manner)) or next(alike)
+                account.go_on_with(rest if rest.op.name in JUDGES else rest._replace(**{self.field: answer}))
+                account.credit([cause], settled=rest.op.name in JUDGES or account.rest.agrees)
+                changed.append(account)
+        return changed
+
+
+class States:
+    def __init__(self, known: KnownCauses) -> None:
+        self._known = known
+        self._pair = pair = known.pair
+        self.witnesses: dict[Cause, Outcome] = {}
+        self.histories: dict[Cause, History] = {}
+        self._states = (
+            _State(pair.candidate, "actual", known.judges.candidate),
+            _State(pair.reference, "expected", known.judges.reference),
+        )
+
+    def cause_of(self, outcome: Outcome) -> Cause | None:
+        """The cause of a difference whose input is not to blame; None if its answers are always these."""
+        for state in self._states:
+            if manner := state.instability(outcome):
+                if (key := (outcome.op.name, outcome.kind, manner)) not in state.causes:
+                    state.causes[key] = self._new_cause(state.side, outcome)
+                return state.causes[key]
+        return None
+
+    def take(self, accounts: Sequence[Account]) -> None:
+        """Once a side is known to have state, credits that with each answer that does not recur."""
+        for state in self._states:
+            state.take(accounts)
+
+    def start_afresh(self) -> None:
+        for state in self._states:
+            state.restart()
+
+    def close(self) -> None:
+        for state in self._states:
+            state.close()
 
     def _new_cause(self, side: Side, outcome: Outcome) -> Cause:
         op, who = outcome.op, "candidate" if side is self._pair.candidate else "reference"
@@ -142,7 +175,9 @@ class States:
             lambda: side.log.leading_to(op, outcome.input, death=is_fatal(outcome.failure))
         )
         timeout = side.runner.hasty_timeout if outcome.kind == "hang" else None
-        found = HistorySearch(side, op, outcome.input, timeout=timeout).find(log.result())
+        found = None
+        with suppress(TokequivError):  # a second process does not run
+            found = HistorySearch(side, op, outcome.input, timeout=timeout).find(log.result())
         if found:
             outcome = self._witness(side, outcome, found)
             wrong = outcome.actual if side is self._pair.candidate else outcome.expected

@@ -70,7 +70,7 @@ def _parts(data: Any) -> list[Any] | None:
         isinstance(parts, list)
         and all(isinstance(each, list) and len(each) == 2 for each in parts)
         and {type(unit) for unit, _ in parts} in ({str}, {list})
-        and all(type(count) is int and 0 <= count <= LONGEST for _, count in parts)
+        and all(type(count) is int and 1 <= count <= LONGEST for _, count in parts)
     ):
         raise ValueError(f'a recipe must be like {{"{RECIPE}": [["a ", 500], ["end", 1]]}}')
     return parts

@@ -14,7 +14,6 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from tokequiv.adapters.chat_template import ChatRenderer
-from tokequiv.formats.side_files import ROLES
 from tokequiv.inputs.chat_changes import Change, changed, changes_for
 from tokequiv.inputs.conversations import basic_conversations, conversations_of_today
 from tokequiv.ops.conversation_features import Conversation
@@ -62,8 +61,7 @@ class _Search:
         self._trials: dict[Goal, list[Iterator[Conversation]]] = defaultdict(list)
         self._spent: Counter[Any] = Counter()
 
-    def run(self, trials: int) -> None:
-        named = None if self._name == "default" else self._name
+    def run(self, named: str | None, trials: int) -> None:
         self._first = [
             {**each, "template": named} for each in basic_conversations() + conversations_of_today()
         ]
@@ -132,13 +130,16 @@ class _Search:
             self._trials[goal].append({**each, "variables": variables} for each in self._first[::-1])
 
 
-def covering(templates: Mapping[str, str], origin: object, trials: int) -> Coverage:
-    """Raises TokequivError for a template that exceeds the sandbox's limits."""
+def covering(
+    templates: Mapping[str, str], tokens: Mapping[str, str], origin: object, trials: int
+) -> Coverage:
+    """`tokens` has `bos_token` and the like. Raises TokequivError for a hostile template."""
     kept: set[_Kept] = set()
     branches = 0
-    with closing(ChatRenderer(templates, {f"{role}_token": role for role in ROLES}, origin)) as renderer:
+    with closing(ChatRenderer(templates, tokens, origin)) as renderer:
         for name in templates:
-            (search := _Search(renderer, name)).run(trials)
+            unnamed = name == "default" and "tool_use" not in templates  # or tools would choose that one
+            (search := _Search(renderer, name)).run(None if unnamed else name, trials)
             kept.update(search.best.values())
             branches += search.branches
     return Coverage([(json.loads(each.spelled), each.taken) for each in sorted(kept)], branches)

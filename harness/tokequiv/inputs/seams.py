@@ -36,8 +36,10 @@ class Run(NamedTuple):
 
 
 def _hazards(plan: Plan) -> list[str]:
-    added = [token.content for token in plan.description.added if token.special] if plan.description else []
-    return [max(added[:3], key=len, default="<|endoftext|>"), *_HAZARDS]
+    added = plan.description.added if plan.description else ()
+    specials = [token.content for token in added if token.special]
+    stripping = [f"    {token.content}    " for token in added if token.lstrip or token.rstrip]
+    return [max(specials[:3], key=len, default="<|endoftext|>"), *_HAZARDS, *stripping[:1]]
 
 
 def _seams(longest: int) -> list[int]:

@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from tokequiv.formats.description import Description
 from tokequiv.formats.surface import surfaces
 from tokequiv.inputs.conversations import basic_conversations, conversations, one_text_conversations
 from tokequiv.inputs.corpora import shipped
+from tokequiv.inputs.pipeline import pipeline_of
 from tokequiv.inputs.plan import Plan
 from tokequiv.inputs.sampling import sample
 from tokequiv.ops.conversation_features import Conversation
@@ -36,7 +38,7 @@ SHORT_TEXTS = (
 _EXCERPT = 80
 _LONGEST_TOKENS = 3
 _SPECIALS = 3
-_ADDED_FOR_OFFSETS = 40
+_ADDED_FOR_OFFSETS, _WHOLE_WORDS = 40, 2000
 _LONGEST_LIMIT = 1 << 20
 """transformers saves 1e30 for no limit."""
 
@@ -69,11 +71,27 @@ def texts_to_stream(plan: Plan) -> list[str]:
 
 def texts_for_offsets(plan: Plan) -> list[str]:
     """Spans go wrong where a normalizer changes a length, and around spaces and added tokens."""
-    texts = [*SHORT_TEXTS, "one two", *(each.text for name in ("hazards", "code") for each in shipped(name))]
+    texts = [
+        "a",
+        "one two",
+        *SHORT_TEXTS,
+        *(each.text for name in ("hazards", "code") for each in shipped(name)),
+    ]
     texts += plan.share([entry.text for entry in shipped("prose")], "offsets")
     for token in plan.description.added[:_ADDED_FOR_OFFSETS] if plan.description else ():
         texts += [token.content, f"é {token.content} b{token.content}c  {token.content}  d"]
+    texts += _whole_words(plan.description) if plan.description else ()
     return [*texts, cycled("naïve 😀 words,\n", plan.budget.longest // 16 + 100)]
+
+
+def _whole_words(description: Description) -> Iterable[str]:
+    """A model takes another path for a token that no merge makes."""
+    if not description.model_options.get("ignore_merges"):
+        return ()
+    pipeline = pipeline_of(description)
+    made = set(pipeline.merge_results)
+    words = [text for index, text in pipeline.plain.items() if description.tokens[index] not in made]
+    return pipeline.packed(words[:_WHOLE_WORDS])
 
 
 def texts_around(saved: Mapping[str, Any]) -> list[str]:

@@ -64,7 +64,8 @@ def _shortest_start(item: Any, most_cut: int) -> Generator[list[Any], Any, Any]:
     """A long input often ends just past the limit that it shows, so small cuts are tried first."""
     for cut in (1, _LONG // 4) if most_cut > _LONG else ():
         if (yield [item[:-cut]]) is None:
-            return (yield from _bisected(item, lambda size: [item[:-size]], cut))
+            most_cut = cut
+            break
         item, most_cut = item[:-cut], most_cut - cut
     return (yield from _bisected(item, lambda size: [item[:-size]], most_cut))
 

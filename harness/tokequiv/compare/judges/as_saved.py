@@ -1,13 +1,18 @@
 """Truncation or padding in the candidate's file that the reference lacks. A plain loader obeys it."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from tokequiv.compare.judges.answers import Answers
 from tokequiv.compare.judges.judge import Judge, Known, seen
 from tokequiv.compare.outcome import Outcome, Symptom
+from tokequiv.ops.answers import Unsupported
 from tokequiv.ops.encode import Encode
 from tokequiv.ops.operation import Op
+
+_NO_IDS = Unsupported("a side fails on the text anyway")
 
 
 def _both_ways(answers: Answers, op: Op, texts: Sequence[str]) -> list[tuple[Any, Any]]:
@@ -24,26 +29,28 @@ class AsSavedJudge(Judge):
         sides = (_both_ways(each, op, items) for each in (self.reference, self.candidate))
         for text, (ours, expected), (theirs, actual) in zip(items, *sides, strict=True):
             outcome = Outcome(op, text, expected, actual)
-            if actual == theirs or not isinstance(theirs, list) or not isinstance(ours, list):
-                outcomes.append(outcome._replace(expected=actual, symptoms=()))
-            elif outcome.differs and not outcome.failure:
-                outcomes.append(outcome._replace(symptoms=tuple(self._symptoms(outcome, len(theirs)))))
+            if not outcome.differs:
+                outcomes.append(outcome)
+            elif actual == theirs or not (isinstance(theirs, list) and isinstance(ours, list)):
+                outcomes.append(
+                    Outcome(op, text, _NO_IDS, _NO_IDS) if outcome.failure else outcome._replace(symptoms=())
+                )
             else:
-                outcomes.append(self.judged(outcome, self.symptoms))
+                outcomes.append(self.judged(outcome, partial(self._symptoms, theirs)))
         return outcomes
 
-    def _symptoms(self, outcome: Outcome, whole: int) -> list[Symptom]:
+    def _symptoms(self, plain: list[int], outcome: Outcome) -> Iterator[Symptom]:
         ours, theirs = (each.saved if each else {} for each in self.pair.described)
-        length = len(outcome.actual)
-        key, verb = ("truncation", "cuts") if length < whole else ("padding", "pads")
-        if ours.get(key) == theirs.get(key):
-            return []
-        other = "another" if key in ours else "none"
-        sentence = (
-            f"The candidate's file has {key} saved in it, and the reference has {other}: "
-            f"a plain loader {verb} this text to {length:,} ids, in a batch with a longer one."
-        )
-        fix = (
-            f'Give the file the reference\'s "{key}".' if key in ours else f'Set "{key}" to null in the file.'
-        )
-        return [seen(f"saved:{key}", f"saved {key}", sentence, "post-processor", fix)]
+        whole, saved = Counter(plain), Counter(outcome.actual)
+        effects = {
+            "truncation": ((whole - saved).total(), "drops {:,} of this text's ids"),
+            "padding": ((saved - whole).total(), "pads this text by {:,}, beside a longer one"),
+        }
+        for key, (count, effect) in effects.items():
+            if count and ours.get(key) != theirs.get(key):
+                sentence = (
+                    f"The candidate's file has {key} saved in it that the reference does not apply: "
+                    f"a plain loader {effect.format(count)}."
+                )
+                fix = f'Set "{key}" to ' + ("the reference's value." if key in ours else "null in the file.")
+                yield seen(f"saved:{key}", f"saved {key}", sentence, "post-processor", fix)

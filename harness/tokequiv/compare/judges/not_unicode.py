@@ -7,9 +7,11 @@ from typing import Any
 from tokequiv.compare.judges.answers import Answers
 from tokequiv.compare.judges.judge import Judge, Known, seen
 from tokequiv.compare.outcome import FAILS, Outcome
-from tokequiv.ops.answers import Failure, is_fatal
+from tokequiv.ops.answers import Failure, Unsupported, is_fatal
 from tokequiv.ops.encode_bytes import as_string
 from tokequiv.ops.operation import Op
+
+_REFUSES_ALL = Unsupported("it fails on plain text too, so a refusal would prove nothing")
 
 
 class NotUnicodeJudge(Judge):
@@ -19,6 +21,8 @@ class NotUnicodeJudge(Judge):
         return Answers(self.pair.candidate)
 
     def look(self, op: Op, items: Sequence[Any], known: Known) -> list[Outcome]:
+        if isinstance(self._answers.ask(op, [op.plainest])[0], Failure):
+            return [Outcome(op, item, _REFUSES_ALL, _REFUSES_ALL) for item in items]
         outcomes = []
         for item, answer in zip(items, self._answers.ask(op, items), strict=True):
             if not is_fatal(answer):

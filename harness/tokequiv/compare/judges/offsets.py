@@ -8,7 +8,7 @@ from typing import Any
 
 from tokequiv.compare.judges.judge import Judge, Known, seen
 from tokequiv.compare.outcome import Outcome, Symptom
-from tokequiv.ops.answers import Unsupported
+from tokequiv.ops.answers import Failure, Unsupported
 from tokequiv.ops.encode import Encode
 from tokequiv.ops.offsets import Offsets, Spans
 from tokequiv.ops.operation import Op
@@ -16,6 +16,7 @@ from tokequiv.ops.units import UNITS
 
 _OTHER_IDS = Unsupported("offsets are compared only where the ids are the same")
 _TELLS_THE_UNIT = ("é a b c d", "中 a b c d", "😀 a b c d", "😀😀😀 one two three")
+_FAILS = Unsupported("it fails on the plainest text, and was asked for no other")
 _CHARACTERS = "characters"
 
 
@@ -37,11 +38,12 @@ def _symptom(what: str, sentence: str) -> Symptom:
 
 class OffsetsJudge(Judge):
     def look(self, op: Op, items: Sequence[Any], known: Known) -> list[Outcome]:
-        if self.pair.cannot(op):
-            return self.pair.ask(op, items)
-        theirs = self.candidate.ask(op, items[:1])  # most ports lack the op, and the reference is then spared
-        if self.pair.candidate.cannot(op):
-            return [Outcome(op, item, theirs[0], theirs[0]) for item in items]
+        (plainest,) = self.candidate.ask(op, [op.plainest])
+        if self.pair.candidate.cannot(op):  # most ports lack the op, and the reference is then spared
+            return [Outcome(op, item, plainest, plainest) for item in items]
+        if isinstance(plainest, Failure):
+            failing = self.judged(self.ask(op, [op.plainest])[0], self.symptoms)
+            return [failing if item == op.plainest else Outcome(op, item, _FAILS, _FAILS) for item in items]
         outcomes = self.ask(op, items)
         texts = [each.input for each in outcomes if each.differs]
         encodings = {each.input: each for each in self.ask(Encode.with_options(op.options), texts)}

@@ -3,7 +3,7 @@
 One reading says little on a busy machine. So the same amount of input is sent in eight pieces, in four, in
 two and whole. Where time is linear, the four take alike, and other work slows them alike. Where it grows
 with the square, each takes twice as long as the one before. Of several rounds, the least reading counts,
-since other work can only add to it.
+since other work can only add to it, and the rounds go on until each least reading has been repeated.
 """
 
 from collections.abc import Sequence
@@ -30,7 +30,9 @@ _LEAST_SECONDS = 0.02
 """Below this, a reading is mostly the scheduler's."""
 _BEYOND_THE_REFERENCE = 2
 """The candidate's growth, and its time for the whole, are at least this many times the reference's."""
-_ROUNDS = 3
+_LEAST_ROUNDS, _MOST_ROUNDS = 2, 8
+_REPEATED = 1.3
+"""A reading repeats the least one if it is within this factor."""
 _SHORTEST = 64 * _PIECES[0]
 _UNTIMED = Unsupported(f"an input is timed only if it is {_SHORTEST} long, and both sides answer its parts")
 _KINDS = {"L": "letters", "N": "digits", "M": "combining marks", "Z": "spaces", "C": "line breaks or tabs"}
@@ -46,9 +48,14 @@ def kind_of(item: Any) -> str:
 
 
 def _growth(readings: Sequence[float]) -> float:
-    """0 unless each reading is above the one before."""
-    steady = all(later >= _LEAST_STEP * earlier for earlier, later in pairwise(readings))
-    return readings[-1] / readings[0] if steady and readings[-1] >= _LEAST_SECONDS else 0
+    return readings[-1] / readings[0] if readings[-1] >= _LEAST_SECONDS else 0
+
+
+def _has_settled(rounds: Sequence[Sequence[float]]) -> bool:
+    """Growth takes one round more to believe."""
+    columns = [sorted(each) for each in zip(*rounds, strict=True)]
+    enough = len(rounds) >= _LEAST_ROUNDS + (_growth([each[0] for each in columns]) >= STILL)
+    return enough and all(each[1] <= _REPEATED * each[0] for each in columns)
 
 
 def _round(side: Side, op: Op, item: Any, number: int) -> list[float] | None:
@@ -82,18 +89,22 @@ class TimeJudge(Judge):
         if not (readings := self._readings[op, item]):
             return False
         ours, theirs = readings
-        beyond = max(bar, _BEYOND_THE_REFERENCE * ours[-1] / ours[0])
-        return _growth(theirs) >= beyond and theirs[-1] >= _BEYOND_THE_REFERENCE * ours[-1]
+        steady = all(later >= _LEAST_STEP * earlier for earlier, later in pairwise(theirs))
+        beyond = max(bar, _BEYOND_THE_REFERENCE * _growth(ours))
+        return (
+            (steady or bar < PLAINLY)
+            and _growth(theirs) >= beyond
+            and theirs[-1] >= _BEYOND_THE_REFERENCE * ours[-1]
+        )
 
     def _measure(self, op: Op, item: Any) -> list[list[float]] | None:
         rounds: list[list[list[float]]] = [[], []]
-        for number in range(1, _ROUNDS + 1):
+        for number in range(1, _MOST_ROUNDS + 1):
             for side, own in zip((self.pair.reference, self.pair.candidate), rounds, strict=True):
                 if (readings := _round(side, op, item, number)) is None:
                     return None
                 own.append(readings)
-            # A round without growth settles it only if no other work can have slowed its first reading.
-            if number > 1 and not any(_growth(each) >= STILL for each in rounds[1]):
+            if _has_settled(rounds[1]):
                 break
         return [list(map(min, *own)) for own in rounds]
 
