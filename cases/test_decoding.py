@@ -31,6 +31,8 @@ def test_decoding_ids_past_the_vocabulary(check):
     """A model can emit every id below the vocab_size of its config.json."""
     for checker, comparison in check.each():
         pair = comparison.pair
+        if not pair.spare_ids:
+            comparison.ledger.skip(check.name, "no config.json has a vocab_size beyond the vocabulary")
         checker.decodes_alike(decoding.with_spare_ids(pair.spare_ids, pair.plain_ids), skip_special=EITHER)
 
 

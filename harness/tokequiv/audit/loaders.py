@@ -41,6 +41,8 @@ def obey_saved_settings(check: Checker) -> None:
         if description and description.saved:
             checker.ask([AsSaved(), AsSaved(add_special=True)], serving.texts_around(description.saved))
         else:
+            with comparison.guarded(check.name):
+                comparison.replay_entries(check.name, AsSaved.name)  # they are stale now
             comparison.ledger.skip(check.name, "it has no file in which either is saved")
 
 

@@ -40,6 +40,9 @@ def in_time(check: Checker, op: Op, items: Iterable[Any]) -> None:
 
 def grows_alike(check: Checker, op: Op, unit: Any, longest: int) -> None:
     """Compares ever longer runs of the unit, until a candidate fails, or is slow."""
+    for comparison in check.comparisons:
+        with comparison.guarded(check.name):
+            comparison.replay_entries(check.name, timed(op).name)
     before: dict[Comparison, list[float]] = {each: [] for each in check.comparisons}
     size = _SHORTEST
     while before and size <= longest:

@@ -31,9 +31,10 @@ def blame(
             odd = lone.id
             who = f"The reference, {lone.id}," if lone is reference else lone.id
             sentences.append(f"{who} is the odd one out: {', '.join([rest.id, *allies])} agree.")
+    in_gguf = candidate.is_gguf and witness.kind != "slow" and not (witness.failure and witness.symptoms)
     if cause.patch and cause.patch.reference_at_fault:
         sentences.append("This is a known defect of the reference's library.")
-    elif candidate.is_gguf and odd != reference.id and (verdict := _file_or_runtime(pair, cause, votes)):
+    elif in_gguf and odd != reference.id and (verdict := _file_or_runtime(pair, cause, votes)):
         sentences.append(verdict)
     return odd, " ".join(sentences) or None
 

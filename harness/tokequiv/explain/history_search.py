@@ -108,6 +108,13 @@ class HistorySearch:
         kept = 0
         while kept < len(self._others()[1]) and self._drop_after(kept) and kept < _MOST_ALIKE:
             kept += 1
+        self._part()
+
+    def _part(self) -> None:
+        """A batch is to blame only if its inputs do not show it one request at a time."""
+        assert self._best
+        if len(events := _events(self._best.history)) > len(self._best.history):
+            self._shows([each._replace(request=at) for at, each in enumerate(events)], self._best.input)
 
     def _others(self) -> tuple[_Event, list[tuple[int, _Event]], list[_Event]]:
         """The last event with the input, the others with their places, and all of them."""

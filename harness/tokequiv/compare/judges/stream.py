@@ -128,11 +128,9 @@ class StreamJudge(Judge):
         texts = dict(zip(items, own.decoded([ids for _, ids in items], **op.options), strict=True))
         # Where the last id is a part of what is broken, a streamer may be waiting for the rest.
         ending = {item: text for item, text in texts.items() if text and " " in text.rpartition(_BROKEN)[2]}
-        if (
-            own is not self.reference
-        ):  # to share the reference's fault is none, and may cost the port its life
+        if own is not self.reference:
             answers = zip(list(ending), self.reference.ask(op, list(ending)), strict=True)
-            ending = {item: ending[item] for item, answer in answers if not isinstance(answer, Failure)}
+            ending = {item: ending[item] for item, answer in answers if self._is_owed(answer)}
         outcomes = {}
         for (item, whole), chunks in zip(ending.items(), own.ask(op, list(ending)), strict=True):
             streamed = chunks if isinstance(chunks, Failure | NoAnswer) else "".join(chunks)
@@ -151,6 +149,11 @@ class StreamJudge(Judge):
             symptom = seen(f"stream:stray-byte:{verb}", f"{verb} at a stray byte", sentence, _STAGE)
             outcomes[item] = outcome._replace(symptoms=(symptom,))
         return [outcomes.get(item) for item in items]
+
+    def _is_owed(self, of_reference: Any) -> bool:
+        """To share the reference's failure is no fault. And no file can mend the streamer of `tokenizers`."""
+        lacks_one = isinstance(of_reference, Unsupported)
+        return isinstance(of_reference, list) or (lacks_one and not self.pair.candidate.literal)
 
     def _same_but_for_broken_bytes(self, ids: Ids, whole: str, streamed: str) -> bool:
         """Spaces are left to the streams of valid text."""
