@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from types import SimpleNamespace
 from unittest import mock
 
+import pytest
+
 from tokequiv.adapters import runner, worker
 from tokequiv.adapters.base import EngineDiedError
 from tokequiv.adapters.process import EngineHungError
@@ -59,7 +61,9 @@ class _InThisProcess(worker._Server):
 def sources(reference, candidate):
     """The two source strings under which an audit in this process runs these toys."""
     toys = SimpleNamespace(reference=reference, candidate=candidate)
-    with mock.patch.dict(sys.modules, toys=toys), mock.patch.object(runner, "WorkerProcess", _InThisProcess):
+    # Not `patch.dict`, which would also forget every module that the audit imports.
+    with pytest.MonkeyPatch.context() as patch, mock.patch.object(runner, "WorkerProcess", _InThisProcess):
+        patch.setitem(sys.modules, "toys", toys)
         yield "py:toys:reference", "py:toys:candidate"
 
 

@@ -10,9 +10,11 @@ import real
 import scripted
 from auditing import audit, cli_here, new_findings, program, replay_status
 from tokequiv.adapters import runner
+from tokequiv.adapters.releases import release_of
 from tokequiv.audit import write_up
 from tokequiv.formats.surface import unspell_bytes
 from tokequiv.formats.tokenizer_json import read_tokenizer_json
+from tokequiv.inputs import seams
 
 pytestmark = pytest.mark.plumbing
 
@@ -94,11 +96,9 @@ def test_a_million_spaces_overflow_an_old_tiktoken(tmp_path):
     (tmp_path / "ranks.tiktoken").write_text("".join(lines))
     port = tmp_path / "port.py"
     port.write_text(OLD_TIKTOKEN)
-    from tokequiv.adapters.releases import release_of
-
     python = release_of("tiktoken", "0.5.2", offline=False).path
     spec = f"cmd:{python} {port} {tmp_path / 'ranks.tiktoken'}"
-    with mock.patch("tokequiv.inputs.seams.runs", lambda plan: [(" ", plan.budget.longest)]):
+    with mock.patch.object(seams, "runs", lambda plan: [(" ", plan.budget.longest)]):
         (finding,) = new_findings(audit(gpt2, spec, cases="growing_runs", profile="default"))
     assert (finding.kind, set(finding.witness["text"])) == ("error", {" "})
     assert "StackOverflow" in finding.error
@@ -137,7 +137,7 @@ class Clock:
 
     def audit(self, candidate, reference=lambda _: 0, **options):
         times = mock.Mock(wraps=time, perf_counter=lambda: self.now)
-        runs = mock.patch("tokequiv.inputs.seams.runs", lambda _: [(unit, 1 << 18) for unit in "=a"])
+        runs = mock.patch.object(seams, "runs", lambda _: [(unit, 1 << 18) for unit in "=a"])
         one_by_one = mock.patch.object(runner.Runner, "submit", in_turn)
         toys = scripted.sources(self.toy(reference), self.toy(candidate))
         with mock.patch.object(runner, "time", times), runs, one_by_one, toys as sources:
@@ -185,7 +185,8 @@ def test_stalls_of_a_busy_machine_raise_no_alarm(every):
 def test_an_accepted_slowness_covers_no_other_run(tmp_path):
     accept = {"accept": tmp_path / "accepted.toml"}
     assert Clock().audit(square_of("="), update_accepted=True, **accept).verdict == "agree"
-    assert Clock().audit(square_of("="), strict=True, **accept).verdict == "agree"
+    again = Clock().audit(square_of("="), strict=True, **accept)
+    assert (again.verdict, [each.status for each in again.findings]) == ("agree", ["accepted"])
     worse = Clock().audit(lambda text: square_of("=")(text) + square_of("a")(text), **accept)
     assert [set(each.witness["text"]) for each in new_findings(worse)] == [{"a"}]
     assert len(Clock().audit(lambda _: 0, **accept).stale) == 1
@@ -194,6 +195,6 @@ def test_an_accepted_slowness_covers_no_other_run(tmp_path):
 @pytest.mark.slow
 def test_a_slow_program_replays(tmp_path):
     port = program(tmp_path, encode="time.sleep(1e-9 * text.count('=') ** 2)")
-    with mock.patch("tokequiv.inputs.seams.runs", lambda plan: [("=", plan.budget.longest)]):
+    with mock.patch.object(seams, "runs", lambda plan: [("=", plan.budget.longest)]):
         (finding,) = new_findings(audit("hf:demo", port, cases="growing_runs", profile="default"))
     assert (finding.kind, replay_status(finding, tmp_path)) == ("slow", 1)

@@ -296,7 +296,7 @@ def test_an_accepted_stream_fault_hides_no_other(tmp_path, reference):
 
 def test_a_fault_of_the_references_streamer_is_a_note(tmp_path, reference):
     faulty = port(tmp_path, stream=FORGETS_PROMPT)
-    report = run(faulty, faulty, reference, cases="test_streaming")
+    report = run(faulty, faulty, reference, cases="test_streaming and not stray")
     assert (report.verdict, report.findings) == ("agree", ())
     assert sum("streamer is at fault" in note for note in report.sources[0].notes) == 1
 

@@ -64,7 +64,11 @@ class _State:
             if self._runs_twice:
                 self._twin = self._twin or self.side.twin()
                 self._twin.runner.started.result()
-                return self._twin.ask(op, inputs, singly=True)
+                distinct = {repr(each): each for each in inputs}  # a second time would be a hit in its cache
+                answers = dict(
+                    zip(distinct, self._twin.ask(op, [*distinct.values()], singly=True), strict=True)
+                )
+                return [answers[repr(each)] for each in inputs]
         except TokequivError:
             self._runs_twice = False
             self.side.runner.notes += (_NO_TWIN,)
@@ -100,6 +104,8 @@ class _State:
                 return _PASSING
         if self.side.literal or is_fatal(failure):  # the one holds no state, and the other was just restarted
             return None
+        if self.causes:
+            self.renew_twin()
         return _LASTING if _is_other(self.elsewhere(op, [item])[0], given[0]) else None
 
     def take(self, accounts: Sequence[Account]) -> None:
