@@ -61,6 +61,19 @@ def test_a_long_list_of_ids_has_a_short_replay():
     assert len(" ".join(finding.replay)) < 400
 
 
+def test_a_seam_in_a_run_hides_no_failure_on_a_longer_one():
+    def spoil(text):
+        if "a" * 3000 in text:
+            raise ValueError("too long")
+        return text + "!" * ("a" * 1000 in text)
+
+    found = findings_of(scripted.Toy(encoded=spoil), "growing_runs")
+    assert sorted((each.kind, len(each.witness["text"])) for each in found) == [
+        ("error", 3000),
+        ("mismatch", 1000),
+    ]
+
+
 CUTS_LONG_WORDS = """
     if " " not in text and len(text) > 4096:
         return tokenizer.encode(text[:4096], add_special) + tokenizer.encode(text[4096:], False)

@@ -2,11 +2,12 @@
 
 import json
 from copy import copy
+from pathlib import Path
 
 import pytest
 
 import scripted
-from auditing import audit, cli_here, new_findings, program, replay_status
+from auditing import audit, cli_here, demo_copy, new_findings, program, replay_status
 from tokequiv.adapters.base import EngineDiedError
 from tokequiv.explain.history_search import HistorySearch
 from tokequiv.ops.encode import Encode
@@ -163,6 +164,14 @@ def test_a_cache_whose_key_lacks_an_option_replays_in_a_new_process(tmp_path, ca
     assert replay_status(finding, tmp_path) == 1
     sound = program(tmp_path / "sound")
     assert cli_here(capfd, *(sound if each == port else each for each in finding.replay[1:])).returncode == 0
+
+
+def test_a_source_with_a_relative_path_replays_from_another_folder(tmp_path, monkeypatch):
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    monkeypatch.chdir(tmp_path)
+    port = program(Path("port"), encode="text = text.replace('7', '1')")
+    (finding,) = new_findings(audit(demo_copy(Path("model")), port, cases="hazards"))
+    assert replay_status(finding, elsewhere) == 1
 
 
 @pytest.mark.parametrize("history", [[], [{"op": "stop"}], [{"op": "encode", "texts": ["b"]}], 3])

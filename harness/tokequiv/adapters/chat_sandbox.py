@@ -120,12 +120,16 @@ def _render(template: str, now: str, variables: dict[str, Any], *, trace: bool) 
     if not trace:
         return _outcome(lambda: _compiled(template, now).generate(variables), limit)
     if "text" not in (failure := _outcome(lambda: [str(_traced(template, now).branches)], limit)):
-        return failure | Trace().as_json() | {"branches": 0, "variables": []}
+        return failure | Trace().as_json() | {"branches": 0, "variables": [], "lists": []}
     traced = _traced(template, now)
     outcome = _outcome(lambda: traced.template.generate(traced.watching(variables)), limit)
     # A sound template may recurse without end on a conversation that the search made up.
     failure = {} if "text" in outcome else {"error": "".join(outcome.values())}
-    return failure | traced.trace.as_json() | {"branches": traced.branches, "variables": traced.variables}
+    return (
+        failure
+        | traced.trace.as_json()
+        | {"branches": traced.branches, "variables": traced.variables, "lists": traced.lists}
+    )
 
 
 def _outcome(render: Callable[[], Iterable[str]], limit: int) -> dict[str, str]:

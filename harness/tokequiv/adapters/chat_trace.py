@@ -24,6 +24,7 @@ _COMPARISONS: Mapping[str, Callable[[Any, Any], bool]] = {
 }
 _TESTS = {"eq": "eq", "equalto": "eq", "==": "eq", "ne": "ne", "!=": "ne", "in": "in"}
 _METHODS = ("startswith", "endswith", "split", "rsplit", "partition", "find", "count", "replace", "get")
+_LIST_FILTERS = ("join", "map", "reject", "rejectattr", "select", "selectattr")
 _HOOKS = ("taken", "condition", "loop", "name", "compare", "item", "method")
 _LONGEST_STRING = 200
 _MOST_CLUES = 24
@@ -82,6 +83,11 @@ class _Watched(dict[Any, Any]):
     def _note(self, key: Any) -> None:
         if isinstance(key, str) and len(key) <= _LONGEST_STRING:
             self._trace.clues.append(("place", *self._path, key))
+
+    def __repr__(self) -> str:
+        if self._path[2:3] == ("content",):
+            raise TypeError("the template prints content as Python would, so it does not expect its type")
+        return super().__repr__()
 
     def __contains__(self, key: Any) -> bool:
         self._note(key)
@@ -193,6 +199,14 @@ def _given_from_outside(tree: nodes.Template) -> Iterator[str]:
     return (name for name in sorted(meta.find_undeclared_variables(tree)) if name not in assigned - defaulted)
 
 
+def _used_as_lists(tree: nodes.Template) -> list[str]:
+    """The names of the variables and keys that a loop or a filter goes through."""
+    uses = [each.iter for each in tree.find_all(nodes.For)]
+    uses += [each.node for each in tree.find_all(nodes.Filter) if each.node and each.name in _LIST_FILTERS]
+    names = (each.name if isinstance(each, nodes.Name) else getattr(each, "attr", "") for each in uses)
+    return sorted(set(filter(None, names)))
+
+
 class TracedTemplate:
     def __init__(self, environment: Environment, source: str) -> None:
         self.trace = Trace()
@@ -200,6 +214,7 @@ class TracedTemplate:
         tree, rewriter = environment.parse(source), _Rewriter()
         called = {getattr(each.node, "name", "") for each in tree.find_all(nodes.Call)}
         self.variables = [name for name in _given_from_outside(tree) if name not in called]
+        self.lists = _used_as_lists(tree)
         for name in _HOOKS:
             # With the context, or Jinja would call it once, when it compiles constant arguments.
             environment.filters[f"tokequiv_{name}"] = pass_context(
@@ -228,6 +243,8 @@ class TracedTemplate:
         return value
 
     def _loop(self, items: Any, number: int) -> Any:
+        if isinstance(items, str) and id(items) in self.trace.paths:
+            raise TypeError("the template goes through the characters of a string, so it expects a list")
         items = list(items)
         clues = self.trace.loops[number] = self.trace.note_way(number, bool(items))[-2:]
         if items:

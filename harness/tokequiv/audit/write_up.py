@@ -1,9 +1,12 @@
 """Turns a cause and its evidence into a finding."""
 
 import json
+import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from tokequiv.audit.comparison import Comparison
@@ -86,6 +89,19 @@ def _witness(summary: Summary) -> dict[str, Any]:
     return summary.witness.witness | ({HISTORY: history} if history else {})
 
 
+def _paths_in(spec: str) -> list[str]:
+    """What may be a file or a folder in a source string."""
+    engine, _, location = spec.partition(":")
+    if engine == "py":
+        package = re.split("[.:]", location)[0]
+        return [package, f"{package}.py"]
+    return re.split(r"""[\s='"]+""", location) if engine == "cmd" else [location]
+
+
+def _is_relative(path: str | Path | None) -> bool:
+    return path is not None and not Path(path).is_absolute() and os.path.exists(path)  # noqa: PTH110 (never raises)
+
+
 def replay_arguments(pair: Pair, summary: Summary) -> tuple[str, ...]:
     sources, outcome = (pair.reference.source, pair.candidate.source), summary.witness
     as_folders = (
@@ -96,6 +112,8 @@ def replay_arguments(pair: Pair, summary: Summary) -> tuple[str, ...]:
     settings = pair.candidate.settings
     arguments += ["--timeout", f"{pair.candidate.runner.timeout:g}"] if outcome.kind == "hang" else []
     paths = {"--llama-lib": settings.llama_lib, "--js-package": settings.js_package}
+    if any(map(_is_relative, [*paths.values(), *(each for spec in specs for each in _paths_in(spec))])):
+        paths["--folder"] = Path.cwd()
     arguments += [part for flag, path in paths.items() if path for part in (flag, str(path))]
     return (*arguments, *(_FLAGS[option] for option in sorted(outcome.op.unusual)))
 

@@ -3,6 +3,7 @@
 import argparse
 import json
 from collections.abc import Sequence
+from contextlib import chdir
 from typing import Any
 
 from tokequiv.adapters.sources import resolve_all
@@ -48,6 +49,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--no-parse-special", dest="parse_special", action="store_false", help="treat special tokens as text"
     )
     parser.add_argument("--skip-special", action="store_true", help="leave special tokens out when decoding")
+    parser.add_argument("--folder", type=user_path, metavar="DIR", help="start in this folder, if it exists")
     declare(parser.add_argument, ("engines", *ENGINE_OPTIONS))
 
 
@@ -61,6 +63,12 @@ def _witness(arguments: argparse.Namespace) -> Any:
 
 def run(arguments: argparse.Namespace) -> int:
     witness = _witness(arguments)
+    # A report from another machine names a folder of that machine, and its paths may be right from here too.
+    with chdir(arguments.folder if arguments.folder and arguments.folder.is_dir() else "."):
+        return _show(arguments, witness)
+
+
+def _show(arguments: argparse.Namespace, witness: Any) -> int:
     try:
         op = operation_of(witness if isinstance(witness, dict) else {}, vars(arguments))
         json.dumps(witness, ensure_ascii=False).encode()

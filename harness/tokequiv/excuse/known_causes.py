@@ -7,6 +7,7 @@ a judge saw. Whatever then still differs has another cause.
 
 from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 from tokequiv.compare.judges.recorded import listed_as
@@ -107,11 +108,11 @@ class KnownCauses:
         return [each for each in unsettled if not each.settled]
 
     def unexplained(self, op: Op, inputs: Sequence[Any], like: str) -> list[Outcome | None]:
-        """For each input, its outcome if no known cause acts on it and it differs as `like` says."""
+        """For each input, its outcome if it differs as `like` says, and no known cause can make it so."""
         if op.name in JUDGES:
             known = self._features(op)
             return [self._with_unknown_symptoms(each, known, like) for each in self._look(op, inputs)]
-        acting = self.acting_on(op)
+        acting = {cause: trigger for cause, trigger in self.acting_on(op).items() if cause.may_end_in(like)}
         free = [item for item in dict.fromkeys(inputs) if not without_triggers(item, acting)[1]]
         accounts = [Account(o, o) for o in self.judges.look(op, free) if o.differs and o.kind == like]
         left = {each.origin.input: each.origin for each in self._by_prediction(accounts)}
@@ -164,13 +165,19 @@ class KnownCauses:
             return []
         op = accounts[0].origin.op
         acting, shorter = self.acting_on(op), dict[Account, Any]()
+
+        @cache
+        def in_order(kind: str) -> dict[Cause, Trigger]:
+            """A milder cause must not cut a run short before the one that makes it fail has seen it."""
+            return dict(sorted(acting.items(), key=lambda row: not row[0].may_end_in(kind)))
+
         listing = {cause: trigger for cause, trigger in self.triggers.items() if trigger.inputs}
         for account in accounts:
             listed = listing and listed_as(account.origin)
             if owners := [cause for cause, trigger in listing.items() if listed in trigger.inputs]:
                 account.credit(owners[:1], settled=True)
                 continue
-            item, met = without_triggers(account.rest.input, acting)
+            item, met = without_triggers(account.rest.input, in_order(account.rest.kind))
             if any(cause.may_end_in(account.rest.kind) for cause in met):
                 account.credit(met, settled=not item and any(acting[cause].empty for cause in met))
                 shorter |= {} if account.settled else {account: item}

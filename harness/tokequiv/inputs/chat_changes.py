@@ -23,6 +23,7 @@ _FREE_VALUES = (
     "",
 )
 """For a variable or a field of which only the name is known."""
+_LISTS: Sequence[Any] = ([_TEXT, "More"], [_OBJECT, {"name": "More"}], [])
 _OF_TYPE: dict[str, Sequence[Any]] = {
     "string": [_TEXT],
     "mapping": [_OBJECT],
@@ -42,7 +43,7 @@ _USUAL_VALUES: dict[str, Sequence[Any]] = {
     **dict.fromkeys(("items", "additionalProperties"), (*_SCHEMAS, True)),
     **dict.fromkeys(("properties", "$defs", "definitions"), (dict(zip("ab", _SCHEMAS, strict=True)),)),
     "parameters": _SCHEMAS[1:],
-    **dict.fromkeys(("enum", "examples"), (["One", "Two"],)),
+    **dict.fromkeys(("enum", "examples", "required"), (["One", "Two"],)),
     "content": [_TEXT, "", [{"type": "text", "text": _TEXT}]],
     "documents": [[{"title": _TEXT, "text": "More"}, {"title": "Other", "text": _TEXT}]],
     "add_generation_prompt": [True, False],
@@ -85,7 +86,9 @@ def _is_well_formed(conversation: Conversation) -> bool:
     lists += [each for each in (conversation["tools"], documents) if each not in (None, _ABSENT)]
     return (
         all(isinstance(each.get("role"), str) and None not in each.values() for each in messages)
-        and all(isinstance(each.get("content", ""), str | list | dict) for each in messages)
+        and all(
+            isinstance(each.get("content", each.get("tool_calls")), str | list | dict) for each in messages
+        )
         and all(map(are_objects, lists))
         and all(isinstance(each.get("function", {}), dict) for items in lists for each in items)
         and isinstance(conversation["add_generation_prompt"], bool)
@@ -134,9 +137,13 @@ def _strings(data: Any, path: Path) -> Iterator[tuple[Path, str]]:
             yield from _strings(value, (*path, key))
 
 
-def _values(path: Path, old: Any, types: Sequence[str]) -> Iterator[Any]:
-    in_arguments = "arguments" in path[:-1] or path[-2:-1] == ("properties",)
-    yield from _FREE_VALUES if in_arguments else _USUAL_VALUES.get(path[-1], _FREE_VALUES)
+def _values(path: Path, old: Any, types: Sequence[str], lists: Sequence[str]) -> Iterator[Any]:
+    if "arguments" in path[:-1]:
+        yield from _FREE_VALUES
+    elif path[-2:-1] == ("properties",):
+        yield from _SCHEMAS
+    else:
+        yield from _USUAL_VALUES.get(path[-1], _LISTS if path[-1] in lists else _FREE_VALUES)
     yield from (value for name in types for value in _OF_TYPE.get(name, ()))
     if old and isinstance(old, list):
         yield from ([*old, old[-1]], old[:1], old[1:], old[::-1], [])
@@ -153,7 +160,7 @@ def _spellings(how: str, wanted: str, old: Any) -> list[str]:
 
 
 def changes_for(
-    conversation: Conversation, clues: Sequence[Any], variables: Sequence[str]
+    conversation: Conversation, clues: Sequence[Any], variables: Sequence[str], lists: Sequence[str]
 ) -> Iterator[Change]:
     """The likeliest first: the last place that was read, and a string that was looked for."""
     settable = {name for name in variables if name not in _RESERVED and not name.endswith("_token")}
@@ -176,7 +183,7 @@ def changes_for(
         for path in holding:
             yield from (Change(path, each) for each in _spellings(how, wanted, _at(conversation, path)))
     for path in dict.fromkeys(places):
-        for value in _values(path, old := _at(conversation, path), types):
+        for value in _values(path, old := _at(conversation, path), types, lists):
             if path[0] == "messages" and len(path) == 3 and old == _ABSENT:
                 yield Change(path, value, everywhere=True)
             yield Change(path, value)

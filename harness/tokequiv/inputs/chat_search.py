@@ -116,7 +116,7 @@ class _Search:
         return len(self._seen) > known
 
     def _aim(self, goal: Goal, conversation: Conversation, clues: Sequence[Any], trace: Any) -> None:
-        changes = changes_for(conversation, clues, trace["variables"])
+        changes = changes_for(conversation, clues, trace["variables"], trace["lists"])
         self._trials[goal].append(self._changed(goal, conversation, changes))
 
     def _get_past_error(self, conversation: Conversation, trace: Mapping[str, Any], *, anyway: bool) -> None:
