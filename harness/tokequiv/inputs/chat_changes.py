@@ -142,7 +142,7 @@ def _values(path: Path, old: Any, types: Sequence[str], lists: Sequence[str]) ->
         yield from _FREE_VALUES
     elif path[-2:-1] == ("properties",):
         yield from _SCHEMAS
-    else:
+    elif isinstance(path[-1], str):  # an item of a list keeps its type, unless another is tested for
         yield from _USUAL_VALUES.get(path[-1], _LISTS if path[-1] in lists else _FREE_VALUES)
     yield from (value for name in types for value in _OF_TYPE.get(name, ()))
     if old and isinstance(old, list):
