@@ -109,7 +109,7 @@ def audit_finds(path: Path, start: int) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", help="templates whose name holds this")
-    parser.add_argument("--audits", type=int, default=60, help="the size of the sample")
+    parser.add_argument("--audits", type=int, default=20, help="the size of the sample")
     parser.add_argument("--jobs", type=int, default=2)
     arguments = parser.parse_args()
     folder = _tests("real").llama_cpp_source() / "models" / "templates"
@@ -117,7 +117,8 @@ def main() -> int:
     with ProcessPoolExecutor(arguments.jobs) as pool:
         results = list(pool.map(measure, paths))
         changes = [(p, *row) for p, each in zip(paths, results, strict=True) for row in each.found.items()]
-        sample = random.Random(0).sample(changes, min(arguments.audits, len(changes)))
+        in_chats = [each for each in changes if not each[0].stem.endswith(_NO_CHAT)]
+        sample = random.Random(0).sample(in_chats, min(arguments.audits, len(in_chats)))
         audited = list(pool.map(audit_finds, [each[0] for each in sample], [each[1] for each in sample]))
     for each in results:
         print(
