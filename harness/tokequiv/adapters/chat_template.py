@@ -5,13 +5,13 @@ import json
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from tokequiv.errors import TokequivError
-from tokequiv.formats.side_files import TOKENIZER_CONFIG, content_of, read_side_file
+from tokequiv.formats.side_files import ROLES, TOKENIZER_CONFIG, content_of, read_side_file
 from tokequiv.ops.answers import Failure
 from tokequiv.ops.conversation_features import REASONING_KEYS, Conversation
 
@@ -30,6 +30,12 @@ def configured_tokens(folder: Path | None) -> dict[str, str]:
         if isinstance(config.get(key), dict):
             tokens |= config[key]
     return {key: content for key, token in tokens.items() if (content := content_of(token))}
+
+
+def role_tokens(ids: Mapping[str, int], piece: Callable[[int], str | None]) -> dict[str, str]:
+    """The variables `bos_token` and the like, from the id of each role."""
+    tokens = {role: piece(ids[role]) for role in ROLES if role in ids}
+    return {f"{role}_token": token for role, token in tokens.items() if token is not None}
 
 
 def _as_templates_see(message: Mapping[str, Any]) -> dict[str, Any]:

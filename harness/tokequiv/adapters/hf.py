@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from tokequiv.adapters.base import Engine, EngineSettings, Source, StreamInput
-from tokequiv.adapters.chat_template import ChatRenderer, configured_tokens
+from tokequiv.adapters.chat_template import ChatRenderer, configured_tokens, role_tokens
 from tokequiv.adapters.drivers.hf import Tokenizer, line_of, load
 from tokequiv.adapters.library import open_library
 from tokequiv.adapters.stepwise import Stepwise, without_byte_fallback
@@ -16,7 +16,7 @@ from tokequiv.errors import TokequivError
 from tokequiv.formats.description import Description, Serving
 from tokequiv.formats.files import read_text
 from tokequiv.formats.format_2 import is_format_2
-from tokequiv.formats.side_files import ROLES, read_serving
+from tokequiv.formats.side_files import read_serving
 from tokequiv.formats.tokenizer_json import read_tokenizer_json, to_tokenizer_json
 from tokequiv.ops.answers import Failure
 from tokequiv.ops.conversation_features import Conversation
@@ -90,9 +90,7 @@ class TokenizersEngine(Engine):
         return self.encode(texts, add_special=False, parse_special=True)
 
     def template_tokens(self) -> dict[str, str]:
-        ids = self.serving().special_ids
-        tokens = {role: self.tokenizer.piece(ids[role]) for role in ROLES if role in ids}
-        return {f"{role}_token": token for role, token in tokens.items() if token is not None}
+        return role_tokens(self.serving().special_ids, self.tokenizer.piece)
 
     @cached_property
     def _renderer(self) -> ChatRenderer:

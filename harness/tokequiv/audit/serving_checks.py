@@ -4,13 +4,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from itertools import compress
 
-from tokequiv.adapters.chat_template import configured_tokens
+from tokequiv.adapters.chat_template import configured_tokens, role_tokens
 from tokequiv.audit.checker import Checker
 from tokequiv.audit.comparison import Comparison
 from tokequiv.compare.judges.answers import Answers
 from tokequiv.compare.judges.chat_answers import refuse_hostile
 from tokequiv.compare.side import Side
-from tokequiv.formats.side_files import ROLES
 from tokequiv.inputs.chat_search import Coverage, covering
 from tokequiv.inputs.conversations import basic_conversations
 from tokequiv.ops.answers import Failure
@@ -55,11 +54,10 @@ def chats_alike(check: Checker, conversations: Sequence[Conversation]) -> None:
 
 def _template_tokens(side: Side) -> dict[str, str]:
     pieces = side.description.pieces if side.description else []
-    ids = Answers(side).serving.special_ids
-    by_role = {
-        f"{role}_token": pieces[ids[role]] for role in ROLES if ids.get(role, len(pieces)) < len(pieces)
-    }
-    return configured_tokens(side.source.folder) | {name: piece for name, piece in by_role.items() if piece}
+    by_role = role_tokens(
+        Answers(side).serving.special_ids, lambda at: (pieces[at] or None) if at < len(pieces) else None
+    )
+    return configured_tokens(side.source.folder) | by_role
 
 
 def _take_branches(
