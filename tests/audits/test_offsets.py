@@ -64,6 +64,16 @@ def test_other_ids_are_no_finding_of_offsets(tmp_path):
 
 
 @pytest.mark.slow
+def test_an_unknown_word_is_not_taken_for_an_added_token(tmp_path):
+    content = json.loads(real.tokenizer_json("bert").read_bytes())
+    content["normalizer"] = {"type": "Sequence", "normalizers": [{"type": "NFKC"}, content["normalizer"]]}
+    (path := tmp_path / "tokenizer.json").write_text(json.dumps(content))
+    report = audit(f"hf:{real.tokenizer_json('bert')}", f"hf:{path}", cases="offsets", profile="default")
+    (finding,) = (each for each in new_findings(report) if each.op == "offsets")
+    assert "added token" not in finding.cause
+
+
+@pytest.mark.slow
 def test_tokenizers_0_20_0_loses_the_offsets_of_whole_words(tmp_path, capfd):
     content = json.loads(real.tokenizer_json("gpt2").read_bytes())
     content["model"]["ignore_merges"] = True

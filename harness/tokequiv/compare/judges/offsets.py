@@ -102,10 +102,17 @@ class OffsetsJudge(Judge):
             if _by_whitespace(text, ours, theirs) and (text[slice(*ours)].strip() or self._trims):
                 sentence = "The two sides differ on which whitespace a token's offsets take in."
                 yield _symptom("whitespace", sentence)
-            elif index in self._added:
+            elif self._is_added(index, text):
                 yield _symptom("added tokens", "The two sides give a special or added token other offsets.")
             else:
                 yield _symptom("other text", "The two sides give the same ids, and other offsets for them.")
+
+    def _is_added(self, index: int, text: str) -> bool:
+        """The unknown token stands for ordinary text, unless the text spells it."""
+        description = self.pair.description
+        if description and index == description.unk_id and description.pieces[index] not in text:
+            return False
+        return index in self._added
 
     @cached_property
     def _added(self) -> set[int]:
