@@ -48,6 +48,12 @@ def test_a_long_answer_is_shown_where_it_differs(tmp_path, capfd):
     assert len(expected) < 400
 
 
+@pytest.mark.parametrize("text", ["-", "--", "---", "--text"])
+def test_a_text_of_dashes_is_text(tmp_path, capfd, text):
+    port = auditing.program(tmp_path, encode=f"text = 'a' if text == {text!r} else text")
+    assert cli_here(capfd, "show", "hf:demo", port, f"--text={text}").returncode == 1
+
+
 def test_a_crash_is_shown_as_a_difference(tmp_path, capfd):
     port = auditing.program(tmp_path, encode="sys.exit('out of range')")
     result = cli_here(capfd, "show", "hf:demo", port, "--text=a")

@@ -56,6 +56,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def _witness(arguments: argparse.Namespace) -> Any:
     if arguments.json_file:
         return read_json(arguments.json_file)
+    if arguments.text == []:  # what argparse in Python 3.11 makes of `--text=--`
+        return {"text": "--"}
     if arguments.json is None:
         return {"ids": arguments.ids} if arguments.text is None else {"text": arguments.text}
     return parse_json(arguments.json, "--json")
