@@ -110,7 +110,7 @@ class OffsetsJudge(Judge):
     def _is_added(self, index: int, text: str) -> bool:
         """The unknown token stands for ordinary text, unless the text spells it."""
         description = self.pair.description
-        if description and index == description.unk_id and description.pieces[index] not in text:
+        if description and index == description.unk_id and (description.pieces[index] or "") not in text:
             return False
         return index in self._added
 
