@@ -1,4 +1,4 @@
-"""Three published ports as `py` sources, such as `py:examples.published_ports:Tokie`.
+"""Four published ports as `py` sources, such as `py:examples.published_ports:Tokie`.
 
 Each is given the path of the reference's tokenizer.json. An option that a port lacks raises
 NotImplementedError, and the audit then compares what the port has.
@@ -65,3 +65,25 @@ class FlashTokenizer:
         if parse_special or not add_special:
             raise NotImplementedError("it always adds special tokens, and never parses them")
         return [self.tokenizer.tokenizer.encode(text, "longest", -1) for text in texts]
+
+
+class OnnxRuntimeExtensions:
+    """It reads the folder of the reference's file, which must have a tokenizer_config.json."""
+
+    name = "onnxruntime-extensions"
+
+    def __init__(self, path: str) -> None:
+        from onnxruntime_extensions import pp_api
+
+        self.version = version("onnxruntime-extensions")
+        self.tokenizer = pp_api.Tokenizer(str(Path(path).parent))
+
+    def encode(self, texts: list[str], *, add_special: bool, parse_special: bool) -> list[list[int]]:
+        if not parse_special:
+            raise NotImplementedError("it always parses special tokens")
+        self.tokenizer.update_options({"add_special_tokens": add_special})
+        return [self.tokenizer.tokenize(text) for text in texts]
+
+    def decode(self, ids: list[list[int]], *, skip_special: bool) -> list[str]:
+        self.tokenizer.update_options({"skip_special_tokens": skip_special})
+        return [self.tokenizer.detokenize(each)[0] for each in ids]

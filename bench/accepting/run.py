@@ -19,7 +19,7 @@ from bench.measure import real
 from bench.mutation.bases import load_base, write_tokenizer
 from bench.mutation.catalogue import faults
 from bench.mutation.edits import edited
-from bench.mutation.quirks import QUIRKS
+from bench.mutation.programs import QUIRKS
 from tokequiv.audit.options import AuditOptions
 from tokequiv.audit.run import run_audit
 from tokequiv.formats.accept_file import read_entries

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bench.mutation import model_faults, quirks, text_faults, token_faults
+from bench.mutation import labelled_quirks, model_faults, quirks, text_faults, token_faults
 from bench.mutation.bases import load_base, write_base, write_tokenizer
 from bench.mutation.harmless import REWRITES, Rewrite
 from bench.mutation.proof import Unproven, Witness, candidate_text, plant
@@ -19,7 +19,7 @@ __all__ = ["Fault", "Rewrite", "Witness", "command", "faults", "prove", "rewrite
 
 _PLANS = {
     plan.name: plan
-    for module in (model_faults, text_faults, token_faults, quirks)
+    for module in (model_faults, text_faults, token_faults, quirks, labelled_quirks)
     for plan in module.TABLE.plans
 }
 

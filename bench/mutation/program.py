@@ -9,7 +9,7 @@ if not __package__:
     sys.path[0] = str(Path(__file__).resolve().parents[2])
 
 from bench.mutation.port import Crash, Hang, Port
-from bench.mutation.quirks import QUIRKS
+from bench.mutation.programs import QUIRKS
 from bench.mutation.server import Server
 from bench.mutation.servers import ENTRIES
 

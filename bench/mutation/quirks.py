@@ -247,5 +247,3 @@ quirk("bert", "every-hash-pair-removed", Quirk(decoded=_sub("##", "")), ["##s"])
 quirk("t5", "specials-always-skipped", Quirk(options={"skip_special": True}), ["</s>"])
 quirk("mistral", "specials-never-skipped", Quirk(options={"skip_special": False}), ["<s>"])
 quirk("t5", "decode-stops-at-eos", Quirk(ids=lambda ids: ids[: [*ids, 1].index(1) + 1]), ["</s>", "▁the"])
-
-QUIRKS = {plan.name: plan.quirk for plan in TABLE.plans}

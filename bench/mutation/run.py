@@ -16,7 +16,7 @@ from typing import Any
 
 from bench.mutation.catalogue import beyond_short_texts, command, faults, rewrites, write_base
 from bench.mutation.port import Port
-from bench.mutation.quirks import QUIRKS
+from bench.mutation.programs import QUIRKS
 from bench.mutation.setting_faults import SettingFault
 from tokequiv.audit.options import AuditOptions
 from tokequiv.audit.run import run_audit

@@ -77,7 +77,7 @@ class _Probe:
     def __init__(self, stages: Description, load: Callable[[Description], Tokenizer]) -> None:
         self._in_bytes = any(step["type"] == "ByteLevel" for step in stages.pre_tokenizer)
         steps = (*stages.pre_tokenizer, *([] if self._in_bytes else [BYTE_SPELLING]))
-        added = _as_numbered(replace(_PROBE, added=stages.added))
+        added = as_numbered(replace(_PROBE, added=stages.added))
         self._tokenizer = load(
             replace(_PROBE, added=added, normalizer=stages.normalizer, pre_tokenizer=steps)
         )
@@ -97,7 +97,7 @@ class _Probe:
         return [list(map(self._read, _PROBED_WORD.findall("".join(map(chr, ids))))) for ids in answers]
 
 
-def _as_numbered(description: Description) -> list[AddedToken]:
+def as_numbered(description: Description) -> list[AddedToken]:
     """The library numbers the added tokens that its model lacks on from its size, whatever they declare."""
     added = sorted((token for token in description.added if token.content), key=lambda token: token.id)
     if not added:
@@ -179,7 +179,7 @@ class Stepwise:
         self._origin = origin
         self._stages = lru_cache(_KEPT_PROBES)(self._make_stages)
         self._numbered = lru_cache(_KEPT_PROBES)(
-            lambda key: {each.id: each for each in _as_numbered(key.value)}
+            lambda key: {each.id: each for each in as_numbered(key.value)}
         )
         self._models: dict[_ByIdentity[Description], _Model] = {}
 
@@ -208,17 +208,22 @@ class Stepwise:
         return self.stages(Description("BPE", (), normalizer=normalizer, pre_tokenizer=steps)).split
 
     def encode(
-        self, description: Description, texts: Sequence[str], *, add_special: bool, parse_special: bool
+        self,
+        description: Description,
+        texts: Sequence[str],
+        *,
+        add_special: bool,
+        parse_special: bool,
+        model: Callable[[Description, Sequence[str]], list[list[int]]] | None = None,
     ) -> list[list[int]]:
+        """`model` takes the place of the description's own."""
         words = self.stages(description).words(texts, parse_special=parse_special)
         before, after = edge_ids(description) if add_special else ([], [])
-        return [before + ids + after for ids in ids_of(words, lambda each: self.merge(description, each))]
+        return [before + ids + after for ids in ids_of(words, partial(model or self.merge, description))]
 
     def merge(self, description: Description, words: Sequence[str]) -> list[list[int]]:
         """The model's ids for each word."""
-        options = tuple(description.model_options.items())
-        tables = (id(description.tokens), id(description.merges), id(description.scores))
-        key = _ByIdentity(description, (tables, options))
+        key = model_key(description)
         if key in self._models:
             model = self._models[key] = self._models.pop(key)
         elif self._models and description.model != "Unigram" and sum(map(len, words)) <= _FEW_CHARACTERS:
@@ -285,6 +290,11 @@ def without_byte_fallback(description: Description) -> Description:
     if not description.model_options.get("byte_fallback"):
         return description
     return replace(description, model_options={**description.model_options, "byte_fallback": False})
+
+
+def model_key(description: Description) -> _ByIdentity[Description]:
+    tables = (id(description.tokens), id(description.merges), id(description.scores))
+    return _ByIdentity(description, (tables, tuple(description.model_options.items())))
 
 
 def _added_key(description: Description) -> object:

@@ -94,8 +94,7 @@ class Checker:
             languages = defaultdict(list)
             for item, language in rows:
                 languages[item].append(language)
-            items = [item for item, _ in rows]
-            self._stream(Batch(self.name, op, items, languages, frozenset(ops)) for op in ops)
+            self._stream(Batch(self.name, op, list(languages), languages, frozenset(ops)) for op in ops)
 
     def ask_in_order(self, history: History) -> None:
         """Sends each request just as it is. The answers are then booked by operation, as large batches.

@@ -25,6 +25,7 @@ from tokequiv.excuse.known_causes import Account, KnownCauses, without_triggers
 from tokequiv.excuse.rules import Rules
 from tokequiv.explain.deaths import MOST_DEATHS
 from tokequiv.explain.explainer import Explainer
+from tokequiv.explain.impact import Shares, gain, shares_of
 from tokequiv.explain.recorded import RecordedExplainer
 from tokequiv.formats.accept_file import Entry
 from tokequiv.ops.answers import AFTER_A_DEATH, WITHHELD, NoAnswer, NotRun
@@ -112,6 +113,10 @@ class Comparison:
             with self.judges.unbooked():
                 yield
         except Exception as error:
+            import os
+            import traceback
+
+            os.environ.get("DEBUG") and traceback.print_exc()  # TEMP
             self.notes.append(f"Not every difference could be explained ({type(error).__name__}: {error}).")
 
     def submit(self, batch: Batch, expected: Future[list[Any]]) -> Callable[[], None]:
@@ -167,10 +172,18 @@ class Comparison:
         self.ledger.book(Line(check, outcome.op.name, heading))
         self.count(cause, check, outcome)
 
-    def count(self, cause: Cause, check: str, outcome: Outcome, languages: Sequence[str] = ()) -> None:
+    def count(
+        self,
+        cause: Cause,
+        check: str,
+        outcome: Outcome,
+        languages: Sequence[str] = (),
+        gained: int | None = None,
+    ) -> None:
+        """`gained` is the cause's part of the change in the number of tokens, if it is not the whole."""
         if cause not in self.evidence:
             self.evidence[cause] = Evidence(self.excuses.witnesses.get(cause, outcome))
-        self.evidence[cause].add(check, outcome, languages)
+        self.evidence[cause].add(check, outcome, languages, gain(*outcome[2:4]) if gained is None else gained)
 
     def causes_met(self, check: str) -> list[Cause]:
         return [cause for cause, evidence in self.evidence.items() if evidence.counts[check]]
@@ -221,18 +234,22 @@ class Comparison:
         for heading, count in Counter(headings).items():
             self.ledger.book(batch.line(heading), count)
         self._count_deaths([each.origin for each in accounts if not each.settled])
+        shares: dict[Account, Shares] = {}
         with self.explaining():
             self.explainer.explain(accounts)
+            shares = shares_of(self.known, accounts) if batch.languages and not self.pair.recorded else {}
         for account, heading in zip(accounts, headings, strict=True):
             if heading is Heading.DIFFERS and not (
                 account.settled and any(c.status == "new" for c in account.causes)
             ):
                 account.credit([UNEXPLAINED])
-            self._note(batch, account, heading)
+            self._note(batch, account, heading, shares.get(account))
 
-    def _note(self, batch: Batch, account: Account, heading: Heading) -> None:
+    def _note(self, batch: Batch, account: Account, heading: Heading, shares: Shares | None = None) -> None:
         for cause in account.causes:
-            self.count(cause, batch.check, account.origin, batch.languages_of(account.origin.input))
+            changes_it = shares is None or cause in shares or cause is UNEXPLAINED
+            languages = batch.languages_of(account.origin.input) if changes_it else ()
+            self.count(cause, batch.check, account.origin, languages, (shares or {}).get(cause))
         if heading is Heading.DIFFERS and self.accepting:
             self.unexcused.append((batch, account))
 

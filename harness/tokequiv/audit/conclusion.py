@@ -2,7 +2,7 @@
 
 import platform
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -20,7 +20,9 @@ from tokequiv.compare.side import Side
 from tokequiv.compare.structure import some
 from tokequiv.errors import TokequivError
 from tokequiv.excuse.cause import UNEXPLAINED, Cause
-from tokequiv.explain import blame, gguf_fixes, summary
+from tokequiv.explain import blame, gguf_fixes, summary, telling
+from tokequiv.explain.explainer import MOST_SEGMENTATIONS
+from tokequiv.explain.reading import SEGMENTATION
 from tokequiv.formats.accept_writing import Change, change_entries
 from tokequiv.formats.files import sha256_of
 from tokequiv.ops.encode import Encode
@@ -48,13 +50,14 @@ def conclude(audit: Audit, *, interrupted: bool = False) -> Report:
     for comparison, ids in finding_ids(summaries, written).items():
         for cause, evidence in comparison.evidence.items():
             told = summaries[comparison].get(cause)
+            stated = (told and told.cause) or cause
             finding = write_up(
-                comparison.pair, cause, told or summary.Summary(evidence.example), evidence, audit.ordinary
+                comparison.pair, stated, told or summary.Summary(evidence.example), evidence, audit.ordinary
             )
             if told and not (
                 told.history or interrupted or comparison.errors or cause.rule or cause is UNEXPLAINED
             ):
-                finding = _with_blame(audit, comparison, cause, told.witness, finding)
+                finding = _with_blame(audit, comparison, stated, told.witness, finding)
             if cause in written:
                 finding = replace(finding, status="accepted", reason=written[cause].reason or None)
             findings.append(replace(finding, id=ids[cause]))
@@ -117,17 +120,35 @@ def _summaries(comparison: Comparison, *, at_once: bool) -> dict[Cause, summary.
             explainer.generalizer.complete()
         for cause in explainer.states.witnesses:  # shrinking may have met one that no input was credited to
             evidence.setdefault(cause, Evidence(explainer.states.witnesses[cause]))
-        for cause, merged in summary.merge_segmentations(explainer).items():
-            if part := evidence.pop(cause, None):
-                evidence.setdefault(merged, Evidence(part.example)).absorb(part)
-                for _, account in comparison.unexcused:
-                    account.causes = [merged if each is cause else each for each in account.causes]
+        if len(many := explainer.segmentations) > MOST_SEGMENTATIONS:
+            _merge(comparison, SEGMENTATION, many)
         for cause in [each for each in evidence if each.key not in _AS_THEY_ARE and each not in found]:
             if cause in comparison.excuses.overreaching.values():
                 found[cause] = summary.summarize_overreach(comparison.excuses, cause, evidence[cause].example)
             elif cause is not UNEXPLAINED or not comparison.accepting:  # an update counts those anew
-                found[cause] = summary.summarize(explainer, cause, evidence[cause].example)
+                found[cause] = _told(comparison, cause)
+        for key, causes in telling.alike_and_unconfirmed(explainer, found).items():
+            whole = _merge(comparison, key, causes)
+            found = {c: each for c, each in found.items() if c not in causes} | {
+                whole: _told(comparison, whole)
+            }
     return found
+
+
+def _told(comparison: Comparison, cause: Cause) -> summary.Summary:
+    plain = summary.summarize(comparison.explainer, cause, comparison.evidence[cause].example)
+    with comparison.explaining():
+        return telling.told(comparison.explainer, cause, plain)
+    return plain
+
+
+def _merge(comparison: Comparison, key: str, causes: Sequence[Cause]) -> Cause:
+    whole, evidence = telling.merged(comparison.explainer, key, causes), comparison.evidence
+    for part in (evidence.pop(cause) for cause in causes if cause in evidence):
+        evidence.setdefault(whole, Evidence(part.example)).absorb(part)
+    for _, account in comparison.unexcused:
+        account.causes = list(dict.fromkeys(whole if each in causes else each for each in account.causes))
+    return whole
 
 
 def _with_blame(

@@ -167,6 +167,7 @@ def write_up(
         kind=outcome.kind,
         stage=cause.stage,
         cause=cause.sentence,
+        when=summary.when,
         count=max(1, evidence.counts.total()),
         witness=_witness(summary),
         options=op.options,

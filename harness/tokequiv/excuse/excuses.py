@@ -27,8 +27,8 @@ from tokequiv.ops.encode import Encode
 from tokequiv.ops.operation import Op
 from tokequiv.ops.stop import Stop
 from tokequiv.patches.catalogue import Catalogue
+from tokequiv.patches.dated_splits import is_recent
 from tokequiv.patches.patched_reference import PatchedReference
-from tokequiv.patches.split_suspects import is_recent
 
 _SPECIAL_SURFACE = TOLERATED["special-surface"]
 _SHOWN = 200

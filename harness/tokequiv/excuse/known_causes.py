@@ -7,7 +7,8 @@ a judge saw. Whatever then still differs has another cause.
 
 from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, reduce
+from operator import or_
 from typing import Any
 
 from tokequiv.compare.judges.recorded import listed_as
@@ -69,6 +70,7 @@ class KnownCauses:
         self.rules = rules
         self._base = base
         self._own: dict[Cause, Trigger] = {}
+        self._own_parts: list[tuple[Cause, Patch]] = []
 
     @property
     def triggers(self) -> dict[Cause, Trigger]:
@@ -76,10 +78,28 @@ class KnownCauses:
 
     @property
     def patches(self) -> list[Patch]:
-        return [cause.patch for cause in self.triggers if cause.patch]
+        return [patch for _, patch in self.parts]
+
+    @property
+    def parts(self) -> list[tuple[Cause, Patch]]:
+        """Each patch with its cause, which may have several."""
+        return (self._base.parts if self._base else []) + self._own_parts
+
+    def patches_of(self, cause: Cause) -> list[Patch]:
+        return [patch for owner, patch in self.parts if owner is cause]
+
+    def add_patch(self, cause: Cause, patch: Patch) -> None:
+        self._own_parts.append((cause, patch))
+
+    def merge(self, causes: Sequence[Cause], into: Cause) -> None:
+        """From now on `into` has their triggers and their patches."""
+        self.add(into, reduce(or_, map(self._own.pop, causes)))
+        self._own_parts = [(into if owner in causes else owner, patch) for owner, patch in self._own_parts]
 
     def add(self, cause: Cause, trigger: Trigger = Trigger()) -> Cause:  # noqa: B008 (it is frozen)
         """Makes the cause known, or widens its trigger."""
+        if cause.patch and cause not in self.triggers:
+            self.add_patch(cause, cause.patch)
         self._own[cause] = self.triggers.get(cause, Trigger()) | trigger
         return cause
 
@@ -195,7 +215,7 @@ class KnownCauses:
 
     def _by_prediction(self, accounts: Sequence[Account]) -> list[Account]:
         """Tries the rules, then one patch more at a time. Returns the accounts that stay open."""
-        patched = [cause for cause in self.triggers if cause.patch]
+        patched = self.parts
         due = [each for each in accounts if not each.rules_tried or each.patches_tried < len(patched)]
         for account in (each for each in due if not each.rules_tried):
             rules = self.rules.accounting_for(account.rest) if account.rest.differs else ()
@@ -203,9 +223,9 @@ class KnownCauses:
                 account.credit(map(TOLERATED.__getitem__, rules), settled=True)
             account.rules_tried, account.predicted = True, account.rest.expected
         trying = [each for each in due if not (each.settled or each.rest.failure or each.rest.unanswered)]
-        for count, cause in enumerate(patched, 1):
+        for count, (cause, patch) in enumerate(patched, 1):
             batch = [each for each in trying if each.patches_tried < count and not each.settled]
-            if batch and cause.patch and batch[0].rest.op.name in cause.patch.ops:
+            if batch and patch.acts_on(batch[0].rest.op):
                 outcomes = self.patched.applied(self.patches[:count], [each.rest for each in batch])
                 for account, outcome in zip(batch, outcomes, strict=True):
                     if outcome.expected != account.predicted:

@@ -7,8 +7,8 @@ So the version is read from fixed probes for each version and category, and neve
 from tokequiv.excuse.known_causes import KnownCauses
 from tokequiv.ops.encode import Encode
 from tokequiv.patches.controls import effect_of
+from tokequiv.patches.dated_splits import recent_characters, unicode_version_suspects
 from tokequiv.patches.patch import Patch
-from tokequiv.patches.split_suspects import recent_characters, unicode_version_suspects
 
 _CONTEXTS = (" {}'s", " a{}b", " {}123", " .{}.", " A{}Bc")
 """Between them they show whether a character is taken for a letter, a number, a sign or a capital."""

@@ -17,12 +17,14 @@ from tokequiv.compare.shrink import shrink_all
 from tokequiv.excuse.cause import Cause
 from tokequiv.excuse.known_causes import Account, KnownCauses, likeness, without_triggers
 from tokequiv.excuse.trigger import Trigger
+from tokequiv.explain.attribution import MOST_PARTS, extended_by, half_explaining
 from tokequiv.explain.deaths import MOST_DEATHS, shrink_death
-from tokequiv.explain.encode_symptoms import SymptomReader
+from tokequiv.explain.families import family_of
 from tokequiv.explain.generalize import Generalizer
 from tokequiv.explain.patch_search import PatchSearch
+from tokequiv.explain.reading import SEGMENTATION, Reader
 from tokequiv.explain.state import States
-from tokequiv.explain.symptoms import SEGMENTATION
+from tokequiv.explain.sweep import Effort
 from tokequiv.explain.witnesses import Witnesses
 from tokequiv.formats.surface import surfaces
 from tokequiv.inputs import unicode
@@ -33,6 +35,8 @@ from tokequiv.patches.catalogue import Catalogue
 
 MOST_SEGMENTATIONS = 3
 """More separate faults than this in the model's merges or scores are taken to be one."""
+_PERVASIVE = 4
+"""A cause with more minimal witnesses than this has too many to list."""
 _MOST_AT_ONCE = 16
 """Witnesses are shrunk side by side. Beyond this many, most of them only repeat each other."""
 _LEAST_PATIENCE = 4
@@ -52,10 +56,15 @@ class Explainer:
         self.known = known
         self.pair = known.pair
         self.witnesses: dict[Cause, Witnesses] = defaultdict(Witnesses)
-        self.patch_search = PatchSearch(known, catalogue)
-        self.reader = SymptomReader(known)
+        self.reader = Reader(known)
+        self.patch_search = PatchSearch(
+            known, catalogue, self.reader, effort=Effort.THOROUGH if accepting else Effort.USUAL
+        )
+        self._accepting = accepting
         self.generalizer = Generalizer(known, self.reader, self.witnesses, accepting=accepting)
         self.states = States(known)
+        self.pervasive: set[Cause] = set()
+        """The causes that take differences by their looks alone."""
         self._patience = patience
         self._deaths: Counter[str] = Counter()
 
@@ -75,6 +84,7 @@ class Explainer:
         ]:
             if idle >= self._patience:
                 self._patience = max(_LEAST_PATIENCE, self._patience // 2)
+                self._credit_pervasive_causes(ready)
                 return
             picked = self._pick([each.rest for each in ready], at_once)
             self._deaths[picked[0].kind] += picked[0].symptoms is None
@@ -165,11 +175,12 @@ class Explainer:
         elif overreach := self.patch_search.overreach(witness):  # that part of the input is no second cause
             known.add(overreach[0], Trigger.whole(overreach[1].input) | Trigger.under(witness.op))
             return False
-        elif patched := self.patch_search.find(witness):
-            cause = known.add(patched)
+        elif patched := self.patched_cause(witness):
+            cause = patched
         else:
             (symptom,) = self.reader.symptoms([witness])
-            cause = self._kin_of(witness) or self._cause_for(symptom, witness)
+            owner = half_explaining(known, self.patch_search.neighbours, witness)
+            cause = owner or self._kin_of(witness) or self._cause_for(symptom, witness)
             known.add(
                 cause, self.generalizer.trigger_for(cause, witness, symptom) | Trigger.under(witness.op)
             )
@@ -177,9 +188,52 @@ class Explainer:
         one_of_many = cause in self.segmentations and len(self.segmentations) > MOST_SEGMENTATIONS
         return len(known.triggers) > count and not one_of_many
 
+    def patched_cause(self, witness: Outcome) -> Cause | None:
+        """The cause, new or known, that a patch which explains the witness belongs to."""
+        known, search = self.known, self.patch_search
+        if not (found := search.find(witness, single_tokens=len(self.segmentations) <= MOST_SEGMENTATIONS)):
+            return None
+        (patch, effect), (seen,) = found, self.reader.symptoms([witness])
+        if (patch.from_file or patch.reference_at_fault or self.pair.recorded) and not effect.spoiled:
+            return known.add(
+                Cause(patch.key, patch.stage, patch.cause, confidence="confirmed", fix=patch.fix, patch=patch)
+            )
+        cause = extended_by(known, patch.change) if patch.change else None
+        if cause and len(known.patches_of(cause)) < MOST_PARTS:
+            known.add_patch(cause, patch)
+            return cause
+        if cause := cause or (
+            None if self.pair.recorded else half_explaining(known, search.neighbours, witness)
+        ):
+            return known.add(
+                cause, self.generalizer.trigger_for(cause, witness, seen) | Trigger.under(witness.op)
+            )
+        key = family_of(patch.change, self.pair.description) if patch.change else patch.key
+        return known.add(Cause(key, patch.stage, seen.sentence, confidence="suspected", patch=patch))
+
+    def _credit_pervasive_causes(self, accounts: Sequence[Account]) -> None:
+        """A cause that has had a new witness time and again takes what is left that looks the same."""
+        alike = {"pieces": many[-1]} if len(many := self.segmentations) > MOST_SEGMENTATIONS else {}
+        for cause, seen in self.witnesses.items():
+            own = [
+                each
+                for each in seen.minimal
+                if each.op.name == accounts[0].rest.op.name and each.symptoms is None
+            ]
+            if cause.status == "new" and len(own) > _PERVASIVE and self.known.triggers[cause] != Trigger():
+                alike |= {self.reader.looks(each): cause for each in own if not each.failure}
+        waiting = [each for each in accounts if each.rest.symptoms is None and not each.rest.failure]
+        if alike and waiting and not self._accepting:  # an entry needs a trigger for each input
+            for account, rest in zip(
+                waiting, self.known.residue([each.rest for each in waiting]), strict=True
+            ):
+                if owner := alike.get(self.reader.looks(rest)):
+                    account.credit([owner], settled=True)
+                    self.pervasive.add(owner)
+
     @property
     def segmentations(self) -> list[Cause]:
-        return [c for c in self.known.triggers if c.key.startswith(SEGMENTATION.key) and c.status == "new"]
+        return [c for c in self.known.triggers if c.key.startswith(SEGMENTATION) and c.status == "new"]
 
     def _kin_of(self, witness: Outcome) -> Cause | None:
         """The new cause whose trigger alone kept the witness from shrinking further, if there is one."""
@@ -191,8 +245,6 @@ class Explainer:
         if isinstance(item, str):
             stand_ins = [_STAND_INS.get(unicode.category(char)[0], char) for char in item]
             trials += [item[:at] + new + item[at + 1 :] for at, new in enumerate(stand_ins)]
-            normal = self.reader.normalized(item)
-            trials += [normal] if self.pair.candidate.ask(op, [normal]) == [witness.actual] else []
         holders = {trial: without_triggers(trial, acting)[1] for trial in trials if trial}
         outcomes = self.pair.answered(op, [trial for trial, met in holders.items() if met])
         predicted = self.known.predicted(outcomes)
@@ -202,10 +254,8 @@ class Explainer:
 
     def _cause_for(self, symptom: Symptom, witness: Outcome) -> Cause:
         """Faults of segmentation are told apart by the tokens at which the two sides part."""
-        if symptom is not SEGMENTATION:
+        if symptom.key != SEGMENTATION:
             return self.cause_behind(symptom, witness.kind)
-        if not any(map(str.isalpha, witness.input)) and (split := self.known.find("split")):
-            return split  # where the splits are known to differ, that is the likelier cause between signs
         assert self.pair.description
         parted, table = (
             sorted(chain(*parting(witness.expected, witness.actual))),

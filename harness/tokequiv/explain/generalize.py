@@ -13,8 +13,7 @@ from tokequiv.excuse.cause import Cause
 from tokequiv.excuse.deadly import Deadly
 from tokequiv.excuse.known_causes import KnownCauses
 from tokequiv.excuse.trigger import Trigger, character_class, long_run
-from tokequiv.explain.encode_symptoms import SymptomReader
-from tokequiv.explain.symptoms import LONG_WORD, SEGMENTATION, focus_of
+from tokequiv.explain.reading import SEGMENTATION, Reader, focus_of
 from tokequiv.explain.witnesses import Witnesses
 from tokequiv.inputs import unicode
 from tokequiv.ops.decode import Decode
@@ -77,7 +76,7 @@ class Generalizer:
     def __init__(
         self,
         known: KnownCauses,
-        reader: SymptomReader,
+        reader: Reader,
         witnesses: Mapping[Cause, Witnesses],
         *,
         accepting: bool,
@@ -107,9 +106,11 @@ class Generalizer:
             )
         if symptom.stage == "added-tokens" and (contents := self._reader.added_in(item)):
             return self._added_tokens(cause, witness, symptom, contents[0])
-        if symptom is SEGMENTATION or (symptom.stage == "added-tokens" and not focus_of(item)):
+        if (symptom.key == SEGMENTATION and not focus_of(item) and item.strip().isalpha()) or (
+            symptom.stage == "added-tokens" and not focus_of(item)
+        ):
             return Trigger.whole(item)
-        if len(item) >= LONG or symptom is LONG_WORD:
+        if len(item) >= LONG:
             return Trigger(patterns=frozenset([self._long_run(cause, witness)]))
         if focus := focus_of(item):
             deadly = {focus, *self._known.triggers[cause].code_points} if cause.deadly else set()

@@ -1,76 +1,216 @@
 """Looks for a change to the reference that makes it answer as the candidate does.
 
-A patch that fits one witness proves little, so it must also hold on several hundred fixed controls. Of the
-answers that it changes there, it may spoil next to none, and it must put more right than it leaves wrong.
+What the files or a known defect of a library say is taken first. Otherwise the answer decides which changes are
+fitted, and the rivals that give it are held against fixed controls and against inputs near the witness. The
+winner may spoil next to none of those, and must put more right than it leaves wrong.
 """
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import chain
+from random import Random
+from typing import Any
+
+import msgspec
 
 from tokequiv.compare.outcome import Outcome
 from tokequiv.excuse.cause import Cause
 from tokequiv.excuse.known_causes import KnownCauses
+from tokequiv.explain import length_fits, model_fits, rewrite_fits, split_fits
+from tokequiv.explain.conditions import Conditions
+from tokequiv.explain.neighbours import Neighbours
+from tokequiv.explain.pattern_fit import PatternFit
+from tokequiv.explain.reading import Reader
+from tokequiv.explain.sweep import Effort
+from tokequiv.explain.trials import Trials, Verdict
+from tokequiv.formats.surface import surfaces
+from tokequiv.ops.answers import parting
+from tokequiv.ops.decode import Decode
 from tokequiv.ops.operation import Op
 from tokequiv.patches.catalogue import Catalogue
-from tokequiv.patches.controls import Effect, control_inputs, effect_of
+from tokequiv.patches.changes import AnyChange, Blank
+from tokequiv.patches.controls import Effect, control_inputs
 from tokequiv.patches.patch import Patch
 
-_MOST_PATCHES = 12
-"""Each is tried on every mismatch, and a candidate with more faults than this needs no thirteenth named."""
+_MOST_PATCHES = 24
+"""Each is tried on every mismatch, and a candidate with more faults than this needs no further one named."""
 _NEAR_MISS = 10
 """A patch that spoils one answer for this many that it puts right still groups a fault well."""
-_LONGEST_FOR_SUSPECTS = 1024
-"""No usual suspect needs a longer witness, and to try them all on a megabyte takes minutes."""
+_LONGEST_FOR_SETTINGS = 1024
+"""No setting needs a longer witness, and to try them all on a megabyte takes minutes."""
+_LONGEST_FOR_PATTERNS = 300
 _LONGEST_EXAMINED = 16
 """Every stretch of a witness is asked for, which is 136 inputs at this length."""
+_FEWEST_FIXED = 3
+"""A fitted change that puts fewer inputs right only repeats its witness."""
+_TRIES, _FEW = 6, 12
+"""Fitting takes a second, so it ends for a symptom once it has this often found nothing that explains as many."""
+_MOST_FITS = 30
+"""For one candidate. An update may take four times as many."""
+_COMPLETE = 0.9
+"""A patch that explains this share of the differences near the witness ends the search."""
+_EXAMPLES = ((300, 24), (100_000, 6), (1 << 40, 2))
+
+
+def _score(effect: Effect) -> float:
+    return effect.fixed - effect.missed / 2 - 5 * effect.spoiled
+
+
+def _holds(patch: Patch, effect: Effect) -> bool:
+    return effect.spoiled * _NEAR_MISS <= effect.fixed and (effect.missed <= effect.fixed or patch.from_file)
 
 
 class PatchSearch:
-    def __init__(self, known: KnownCauses, catalogue: Catalogue) -> None:
-        self._known = known
-        self._catalogue = catalogue
+    def __init__(self, known: KnownCauses, catalogue: Catalogue, reader: Reader, *, effort: Effort) -> None:
+        self._known, self._catalogue, self._reader, self._effort = known, catalogue, reader, effort
+        self.neighbours = Neighbours(known.pair, known.patched)
+        self._fits_left = _MOST_FITS * (4 if effort is Effort.THOROUGH else 1)
+        self._in_vain: Counter[tuple[str, str]] = Counter()
         self._controls: dict[Op, list[Outcome]] = {}
-        self._refuted: set[tuple[str, Op, int]] = set()
 
-    def find(self, witness: Outcome) -> Cause | None:
-        """The cause whose patch gives the candidate's answer to the witness and holds on the controls."""
-        known, patches = self._known, self._known.patches
-        if len(patches) >= _MOST_PATCHES or witness.failure:
+    def find(self, witness: Outcome, *, single_tokens: bool = True) -> tuple[Patch, Effect] | None:
+        """The best patch that gives the candidate's answer to the witness, and what it does to other inputs.
+
+        Without `single_tokens`, no change to one token, merge or score is fitted.
+        """
+        known, op = self._known, witness.op
+        if len(known.patches) >= _MOST_PATCHES or witness.failure:
             return None
-        keys = {patch.key for patch in patches}
-        for group in self._catalogue.proposals(witness, known.residue):
-            effects = {
-                patch: effect
-                for patch in group
-                if witness.op.name in patch.ops
-                and (patch.from_file or len(witness.input) <= _LONGEST_FOR_SUSPECTS)
-                and patch.key not in keys
-                and (patch.key, witness.op, len(patches)) not in self._refuted
-                and known.predicted([witness], [*patches, patch])[0]
-                and (effect := self._effect_on_controls(patch, witness.op))
-            }
-            if patch := max(effects, key=lambda each: effects[each].score, default=None):
-                if effects[patch].spoiled:
-                    return Cause(patch.key, patch.stage, patch.cause, confidence="suspected", patch=patch)
-                return Cause(
-                    patch.key, patch.stage, patch.cause, confidence="confirmed", fix=patch.fix, patch=patch
-                )
-        return None
-
-    def _effect_on_controls(self, patch: Patch, op: Op) -> Effect | None:
-        """None if the controls refute the patch."""
-        known, patches = self._known, self._known.patches
         if op not in self._controls:
             self._controls[op] = known.pair.answered(op, control_inputs(known.pair, op))
-        cases = [*self._controls[op], *known.pair.answered(op, patch.controls)]
-        before, after = (known.patched.applied(each, cases) for each in (patches, [*patches, patch]))
-        effect = effect_of(before, after, known.is_right)
-        unfounded = patch.key.startswith("id:") and effect.fixed < _NEAR_MISS  # read off the witness itself
-        if (
-            unfounded
-            or effect.spoiled * _NEAR_MISS > effect.fixed
-            or (effect.missed > effect.fixed and not patch.from_file)
-        ):
-            self._refuted.add((patch.key, op, len(patches)))
+        trials = Trials(known, witness, self._controls[op])
+        controls = [each.input for each in self._controls[op]]
+        recorded = known.pair.recorded
+        named = (
+            self._catalogue.proposals(witness, known.residue)
+            if recorded
+            else self._catalogue.documented(witness)
+        )
+        for group in named:
+            if found := _best(trials, self._explaining(trials, group), controls):
+                return found
+        if recorded or self._in_vain[looks := (op.name, self._reader.symptom(trials.residue).key)] >= _TRIES:
             return None
-        return effect
+        if not self._fits_left:
+            return None
+        self._fits_left -= 1
+        found = self._fit(trials, controls, single_tokens=single_tokens)
+        self._in_vain[looks] += not found or found[1].fixed < _FEW
+        return found
+
+    def _explaining(self, trials: Trials, group: Iterable[Patch | AnyChange]) -> list[Patch]:
+        keys, is_short = (
+            {patch.key for patch in self._known.patches},
+            len(trials.witness.input) <= _LONGEST_FOR_SETTINGS,
+        )
+        patches = (each if isinstance(each, Patch) else trials.patch(each) for each in dict.fromkeys(group))
+        return [
+            p
+            for p in patches
+            if p.key not in keys and (is_short or p.from_file or p.change) and trials.explains(p)
+        ]
+
+    def _fit(
+        self, trials: Trials, controls: Sequence[Any], *, single_tokens: bool
+    ) -> tuple[Patch, Effect] | None:
+        item, rng = trials.witness.input, Random("fit")
+        fit = (
+            PatternFit(trials, self.neighbours, effort=self._effort)
+            if len(item) <= _LONGEST_FOR_PATTERNS
+            else None
+        )
+        near = fit.inputs if fit else [item]
+        inputs, rivals, best = [*controls, *near], list[Patch](), None
+        count = next(count for length, count in _EXAMPLES if len(item) <= length)
+        for group in self._groups(trials, fit, inputs, single_tokens=single_tokens):
+            new = self._explaining(trials, group)
+            for condition in {
+                c.phrase: c
+                for p in new
+                if p.change and (c := Conditions(self.neighbours).of_change(p.change))
+            }.values():
+                inputs += [*condition.examples(rng, count), *condition.near_misses(rng, count // 2)]
+            inputs += (
+                text for each in new for text in split_fits.texts_for(each.change, trials.description, rng)
+            )
+            if new and (best := _best(trials, rivals := rivals + new, inputs)):
+                differing = [each.input for each, right in trials.baseline(near) if not right]
+                fixed = list(trials.verdicts(best[0], differing).values()).count(Verdict.FIXED)
+                if (
+                    not (best[1].spoiled or best[1].missed)
+                    and fixed >= _COMPLETE * len(differing)
+                    and _ends(best[0])
+                ):
+                    break
+                rivals = [best[0]]
+        if best and fit and best[0].change and (full := fit.in_full(best[0].change)) != best[0].change:
+            wider = _best(trials, self._explaining(trials, [full]), inputs)
+            best = wider if wider and wider[1].spoiled <= best[1].spoiled else best
+        return best and (_under_its_options(trials, best[0], near), best[1])
+
+    def _groups(
+        self, trials: Trials, fit: PatternFit | None, inputs: list[Any], *, single_tokens: bool
+    ) -> Iterator[Iterable[Patch | AnyChange]]:
+        """Rivals, the plainest first. It adds to `inputs` what tells those of the next group apart."""
+        witness, residue, description = trials.witness, trials.residue, trials.description
+        yield self._catalogue.settings(witness, self._known.residue)
+        yield (patch for group in self._catalogue.last_resorts(witness) for patch in group)
+        if isinstance(witness.op, Decode):
+            yield rewrite_fits.mirrored(self._known.patches)
+            yield length_fits.of_decoding(trials)
+            yield (
+                [
+                    *rewrite_fits.of_the_answer(fit),
+                    *rewrite_fits.of_the_pieces(fit),
+                    *rewrite_fits.of_the_ids(fit, self._pieces),
+                ]
+                if fit
+                else ()
+            )
+            return
+        yield length_fits.of_encoding(trials)
+        spelling, (ours, theirs) = self._reader.spelling(residue), parting(*residue[2:4])
+        gives_up = bool(description and description.unk_id in (*ours, *theirs))
+        if fit and not (spelling and spelling.same_text):
+            yield [Blank(tuple(theirs))] if not ours and witness.input else ()
+            both = [rewrite_fits.of_the_text(fit, spelling), rewrite_fits.of_the_answer(fit)]
+            yield chain(*both[:: -1 if self._is_about_specials(witness) else 1])
+        if (
+            fit
+            and spelling
+            and (spelling.same_but_for_spaces or gives_up or self._reader.added_in(witness.input))
+        ):
+            shapes = self.neighbours.tokens_of_each_shape(Random("fit"))
+            shapes += split_fits.telling_texts(list(dict.fromkeys(witness.input))[:8], description)
+            inputs += shapes
+            yield [
+                *self._catalogue.pre_tokenizers,
+                *split_fits.classes(fit),
+                *split_fits.regex_edits(fit, shapes),
+            ]
+        if description and (spelling and spelling.same_but_for_spaces or gives_up or not theirs):
+            yield model_fits.algorithms(description)
+            if fit and spelling:
+                yield list(model_fits.lacking(trials, self.neighbours, description))[
+                    0 if single_tokens else 1 :
+                ]
+            if fit and spelling and single_tokens:
+                yield [*model_fits.merges(trials, description), *model_fits.scores(trials, description)]
+        if fit and (
+            not spelling or spelling.same_but_for_spaces or gives_up or self._reader.added_in(witness.input)
+        ):
+            yield split_fits.cuts(fit)
+
+    def _is_about_specials(self, witness: Outcome) -> bool:
+        return "add_special" in witness.op.unusual and not self._known.pair.cannot(
+            witness.op.flipped("add_special")
+        )
+
+    @cached_property
+    def _pieces(self) -> dict[bytes, int]:
+        description = self._known.pair.description
+        return {data: index for index, data in enumerate(surfaces(description))} if description else {}
 
     def overreach(self, witness: Outcome) -> tuple[Cause, Outcome] | None:
         """A part of the witness on which the engines agree, and the new cause whose patch denies that."""
@@ -81,9 +221,40 @@ class PatchSearch:
             item[start:end]: None for start in range(len(item)) for end in range(start + 1, len(item) + 1)
         }
         agreed = [each for each in known.pair.answered(witness.op, sorted(parts, key=len)) if each.agrees]
-        patched = [cause for cause in known.triggers if cause.patch]
         for outcome, right in zip(agreed, known.predicted(agreed), strict=True):
-            for count, cause in enumerate(() if right else patched, 1):
+            for count, (cause, _) in enumerate(() if right else known.parts, 1):
                 if not known.predicted([outcome], known.patches[:count])[0]:
                     return (cause, outcome) if cause.status == "new" else None
         return None
+
+
+def _ends(patch: Patch) -> bool:
+    """A change to one token explains all near its witness, although a cut may explain far more."""
+    return patch.stage != "model" or not patch.change or bool(patch.model)
+
+
+def _best(trials: Trials, rivals: Sequence[Patch], inputs: Sequence[Any]) -> tuple[Patch, Effect] | None:
+    """Of two that do equally well, the first."""
+    item = trials.witness.input
+    inputs = [item, *inputs, *(each for patch in rivals for each in patch.controls)]
+    effects = ((patch, trials.effect(patch, inputs)) for patch in rivals)
+    holding = [
+        (patch, effect)
+        for patch, effect in effects
+        if _holds(patch, effect) and (not patch.change or effect.fixed >= _FEWEST_FIXED or len(item) <= 1)
+    ]
+    return max(holding, key=lambda row: _score(row[1]), default=None)
+
+
+def _under_its_options(trials: Trials, patch: Patch, near: Sequence[Any]) -> Patch:
+    """A fitted change acts only under the witness's value of each option whose other value refutes it."""
+    only = []
+    for name, on in trials.op.options.items() if patch.change else ():
+        other = trials.under(trials.op.flipped(name))
+        if other and (effect := other.effect(patch, near[:_LONGEST_EXAMINED])).spoiled > effect.fixed:
+            only.append((name, on))
+    return (
+        trials.patch(msgspec.structs.replace(patch.change, only=tuple(only)))
+        if patch.change and only
+        else patch
+    )

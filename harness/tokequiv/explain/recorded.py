@@ -24,9 +24,9 @@ _SYMPTOMS = {
     "add_special": ("post-processor", "The two sides add other special tokens to the text."),
     "special": ("added-tokens", "The two sides disagree on whether a token is special."),
     "added": ("added-tokens", "An added token is matched by only one of the two sides."),
-    "cut": ("unknown", "The two sides cut the same text into other pieces: a split, merge or score differs."),
+    "cut": ("unknown", "The two sides cut the same text into other pieces."),
     "spaces": ("pre-tokenizer", "One side gains or loses whitespace when encoding."),
-    "text": ("unknown", "The two sides' ids spell other text: a normalizer or the vocabulary differs."),
+    "text": ("unknown", "The two sides' ids spell other text."),
     "encode": ("unknown", "The two sides give other ids for the same text."),
     "decode-spaces": ("decoder", "The decoded texts differ in whitespace."),
     "decode": ("decoder", "The two sides decode these ids to different text."),
@@ -52,8 +52,8 @@ class RecordedExplainer(Explainer):
         for witness in (each.rest for each in accounts if each.rest.symptoms is None):
             if self._tried_in_vain[symptom.key] >= _TRIES:
                 break
-            if cause := self.patch_search.find(witness):
-                self.witnesses[self.known.add(cause)].add(witness)
+            if cause := self.patched_cause(witness):
+                self.witnesses[cause].add(witness)
                 return True
             self._tried_in_vain[symptom.key] += 1
         return False

@@ -38,6 +38,15 @@ def _verb(answer: Any) -> str:
     return f"{FAILS[answer.kind]} on" if isinstance(answer, Failure) else "gives another answer to"
 
 
+def _when(found: Found, *, alone: bool) -> str:
+    """The search has played the history in a new process, and has seen no shorter one do it."""
+    *earlier, last = found.history
+    if alone:
+        return "Only as a process's first request." if earlier else "Only in a request of its own."
+    batch = f" in a batch with other inputs (here {len(last.inputs) - 1:,})" * (len(last.inputs) > 1)
+    return f"Only{batch}{' after an earlier call to the same process' * bool(earlier)}."
+
+
 class _State:
     """What is known of one side's state, and the second process in which its answers are checked."""
 
@@ -148,6 +157,7 @@ class States:
         self._pair = pair = known.pair
         self.witnesses: dict[Cause, Outcome] = {}
         self.histories: dict[Cause, History] = {}
+        self.whens: dict[Cause, str] = {}
         self._states = (
             _State(pair.candidate, "actual", known.judges.candidate),
             _State(pair.reference, "expected", known.judges.reference),
@@ -199,6 +209,7 @@ class States:
         if cause not in self.witnesses:
             self.witnesses[cause] = outcome
             self.histories |= {cause: found.history} if found else {}
+            self.whens |= {cause: _when(found, alone=wrong is not found.changed)} if found else {}
         return cause
 
     def _witness(self, side: Side, outcome: Outcome, found: Found) -> Outcome:

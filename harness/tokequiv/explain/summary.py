@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import partial, reduce
+from functools import partial
 from itertools import compress
-from operator import or_
 from typing import Any
 
 from tokequiv.compare.outcome import Outcome
@@ -14,8 +13,8 @@ from tokequiv.excuse.excuses import Excuses
 from tokequiv.excuse.known_causes import Account, KnownCauses, likeness
 from tokequiv.excuse.trigger import Trigger, code_point_ranges, ranges
 from tokequiv.explain.deaths import MOST_DEATHS
-from tokequiv.explain.explainer import MOST_SEGMENTATIONS, Explainer
-from tokequiv.explain.symptoms import SEGMENTATION, focus_of
+from tokequiv.explain.explainer import Explainer
+from tokequiv.explain.reading import focus_of
 from tokequiv.ops.history import History
 from tokequiv.ops.operation import Op
 
@@ -35,19 +34,9 @@ class Summary:
     affected: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     history: History = ()
     """The requests in which the witness has that answer."""
-
-
-def merge_segmentations(explainer: Explainer) -> dict[Cause, Cause]:
-    """Where the merges or scores differ in many places, maps each of those causes to one for them all."""
-    many, known = explainer.segmentations, explainer.known
-    if len(many) <= MOST_SEGMENTATIONS:
-        return {}
-    merged = known.add(Cause.behind(SEGMENTATION, "mismatch"), reduce(or_, (known.triggers[c] for c in many)))
-    for seen in [explainer.witnesses[cause] for cause in many]:
-        explainer.witnesses[merged].ids |= seen.ids
-        for witness in seen.simplest:
-            explainer.witnesses[merged].add(witness, minimal=seen.is_minimal(witness))
-    return dict.fromkeys(many, merged)
+    cause: Cause | None = None
+    """The cause as it is told, where that is more than was known when it was first met."""
+    when: str | None = None
 
 
 def summarize(explainer: Explainer, cause: Cause, example: Outcome) -> Summary:
@@ -80,7 +69,10 @@ def summarize(explainer: Explainer, cause: Cause, example: Outcome) -> Summary:
 
 
 def of_state(explainer: Explainer, cause: Cause) -> Summary:
-    return Summary(explainer.states.witnesses[cause], history=explainer.states.histories.get(cause, ()))
+    states = explainer.states
+    return Summary(
+        states.witnesses[cause], history=states.histories.get(cause, ()), when=states.whens.get(cause)
+    )
 
 
 def summarize_overreach(excuses: Excuses, cause: Cause, example: Outcome) -> Summary:

@@ -12,6 +12,8 @@ _KEPT = 4
 """A finding shows one witness and three further examples."""
 _INPUTS_NOTED = 2000
 """This many inputs give more characters and ids than a report lists."""
+_SAMPLED, _LONGEST_SAMPLED = 100, 2000
+"""A condition is held against this many of a cause's inputs, each of which is asked again."""
 _LOCAL_PARTING = 4
 """A character takes up to four ids. Where the answers part for longer, the ids are not those at fault."""
 
@@ -21,6 +23,8 @@ class Witnesses:
         self.simplest: list[Outcome] = []
         self.minimal: list[Outcome] = []
         """Those that were shrunk."""
+        self.sample: list[Outcome] = []
+        """Differences for which the cause alone accounts, at ever wider intervals."""
         self.characters: set[str] = set()
         self.ids: set[int] = set()
         self._noted = 0
@@ -53,6 +57,12 @@ class Witnesses:
         if not self.simplest or ((cause.patch or cause.rule) and not outcome.symptoms):
             self.add(outcome)
         self._noted += 1
+        if (
+            self._noted > len(self.sample) ** 2 / 2
+            and len(outcome.input) <= _LONGEST_SAMPLED
+            and len(self.sample) < _SAMPLED
+        ):
+            self.sample.append(outcome)
         if not cause.patch or cause.rule or outcome.failure or self._noted > _INPUTS_NOTED:
             return
         if not isinstance(outcome.op, Encode):

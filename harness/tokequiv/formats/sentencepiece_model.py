@@ -130,7 +130,11 @@ def _describe(proto: Any, origin: object) -> Description:
         decoder=tuple(_decoder(spec, byte_fallback=trainer.byte_fallback)),
         unstored=frozenset({"added-tokens"} if in_model else ()),
         serving=Serving(special_ids=special_ids),
-        metadata={"normalizer": spec.name, "user_defined_ids": tuple(user_defined)},
+        metadata={
+            "normalizer": spec.name,
+            "user_defined_ids": tuple(user_defined),
+            "denormalizer": base64.b64encode(proto.denormalizer_spec.precompiled_charsmap).decode(),
+        },
         notes=tuple(
             f"The model has {what}, which only sentencepiece honours." for what in lost if lost[what]
         ),

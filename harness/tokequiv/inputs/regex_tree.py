@@ -1,4 +1,4 @@
-"""The syntax tree of an Oniguruma pattern, as far as it is needed to write texts that match it.
+"""The syntax tree of an Oniguruma pattern, as far as it is needed to write texts for it and to edit it.
 
 The reading is lenient: what it gets wrong costs an input its aim, and no verdict rests on it.
 """
@@ -75,7 +75,13 @@ def for_regex_module(pattern: str) -> str:
 
 def parse(pattern: str) -> Group:
     """Returns the pattern's tree, without its anchors."""
-    return Group(_Parser(pattern).branches(frozenset()))
+    return parse_with_spans(pattern)[0]
+
+
+def parse_with_spans(pattern: str) -> tuple[Group, dict[Node, tuple[int, int]]]:
+    """Returns the tree, and where in the pattern each node below its root starts and ends."""
+    parser = _Parser(pattern)
+    return Group(parser.branches(frozenset())), parser.spans
 
 
 class _Parser:
@@ -83,6 +89,7 @@ class _Parser:
         self._pattern = pattern
         self._at = 0
         self._captures = 0
+        self.spans: dict[Node, tuple[int, int]] = {}
 
     def _take(self, syntax: re.Pattern[str]) -> re.Match[str] | None:
         if match := syntax.match(self._pattern, self._at):
@@ -99,11 +106,11 @@ class _Parser:
         while True:
             if "x" in flags:
                 self._take(_FREE_SPACING)
-            row = branches[-1]
+            row, start = branches[-1], self._at
             if self._take(_NO_TEXT):
                 continue
             if row and (quantifier := self._take(_QUANTIFIER)):
-                row[-1] = Repeat(row[-1], *_bounds(quantifier))
+                row[-1], start = Repeat(row[-1], *_bounds(quantifier)), self.spans[row[-1]][0]
             elif opening := self._take(_OPENING):
                 inner = flags.union(opening["on"] or "").difference(opening["off"] or "")
                 if opening["scope"] == ")":
@@ -118,6 +125,8 @@ class _Parser:
                 return tuple(map(tuple, branches))
             else:
                 row.append(_character(source, flags))
+            if row:
+                self.spans.setdefault(row[-1], (start, self._at))
 
     def _group(self, opening: re.Match[str], flags: frozenset[str]) -> Node:
         if look := opening["look"]:

@@ -1,4 +1,4 @@
-"""Which patches are worth trying on a witness, and in what order."""
+"""Which named patches are worth trying on a witness, and in what order."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
@@ -9,20 +9,11 @@ from tokequiv.compare.outcome import Outcome
 from tokequiv.formats.accept_file import experiment_name
 from tokequiv.inputs import unicode
 from tokequiv.ops.encode import Encode
+from tokequiv.patches import suspects
 from tokequiv.patches.dated_normalizers import CandidateNfkc, dated_normalizer_suspects
+from tokequiv.patches.dated_splits import is_recent
 from tokequiv.patches.patch import Patch, adopting
-from tokequiv.patches.split_suspects import class_suspects, is_recent
-from tokequiv.patches.suspects import (
-    affix_suspect,
-    character_suspects,
-    id_suspects,
-    unigram_special_suspect,
-    unmerged_suspect,
-    usual_suspects,
-)
-
-_FEW_CHARACTERS = 3
-"""A witness that is longer is not about a single ASCII character, so none is tried on it."""
+from tokequiv.patches.stored_names import stored_suspects
 
 Residue = Callable[[Sequence[Outcome]], list[Outcome]]
 """It gives outcomes as they are with the patches that are known already."""
@@ -39,41 +30,57 @@ class Catalogue:
         return [(adopting(each), each.combined) for each in self.pair.differences]
 
     @cached_property
+    def _between_formats(self) -> list[Patch]:
+        patches = list(suspects.denormalizer_suspect(*self.pair.described))
+        if self.description and self.pair.reference.literal:
+            patches += suspects.declared_ids_suspect(self.description)
+        return patches
+
+    @cached_property
     def _usual(self) -> list[Patch]:
-        return usual_suspects(self.description, self._nfkc)
+        return suspects.usual_suspects(self.description, self._nfkc)
 
     @cached_property
     def _specials_hidden(self) -> list[Patch]:
-        return list(unigram_special_suspect(self.description)) if self.description else []
+        return list(suspects.unigram_special_suspect(self.description)) if self.description else []
 
     def named(self, key: str, witness: Outcome, residue: Residue) -> Patch | None:
         """The patch that an accept file names."""
-        groups = self.proposals(witness, residue, key)
-        return next(
-            (patch for patch in chain.from_iterable(groups) if experiment_name(patch.key) == key), None
-        )
+        patches = chain.from_iterable(self.proposals(witness, residue, key))
+        return next((patch for patch in patches if experiment_name(patch.key) == key), None)
 
     def proposals(self, witness: Outcome, residue: Residue, hint: str = "") -> Iterator[list[Patch]]:
-        """Groups of patches; one from an earlier group is preferred to all later ones."""
+        """Every patch that has a name, in groups; one from an earlier group is preferred to all later ones."""
+        yield from self.documented(witness)
+        yield self.settings(witness, residue) + self.pre_tokenizers
+        yield from self.last_resorts(witness)
+        yield from stored_suspects(self.description, witness, hint)
+        if (recording := self.pair.reference.recording) and recording.unmerged:
+            yield [suspects.unmerged_suspect(recording.unmerged)]
+
+    def documented(self, witness: Outcome) -> Iterator[list[Patch]]:
+        """What the two files show, and the known defects of the reference's library."""
         text, description = witness.input if isinstance(witness.op, Encode) else "", self.description
+        yield self._between_formats
         yield from ([patch] for patch, combined in self._from_files if not combined)
         spelled = unicode.normalize("NFKC", text)
         if description and any(each.special and each.content in spelled for each in description.added):
             yield self._specials_hidden
         yield [patch for patch in self._usual if patch.reference_at_fault]
-        yield [
-            *self._affixes(witness, residue),
-            *(patch for patch in self._usual if not patch.reference_at_fault),
-        ]
-        if description and any(map(is_recent, text)):  # after those, since a lost normal form fits here too
-            yield list(dated_normalizer_suspects(self.pair.reference, description, witness))
+
+    def settings(self, witness: Outcome, residue: Residue) -> list[Patch]:
+        usual = (patch for patch in self._usual if not patch.reference_at_fault)
+        return [*self._affixes(witness, residue), *usual]
+
+    @cached_property
+    def pre_tokenizers(self) -> list[Patch]:
+        return list(suspects.known_pre_tokenizers(self.description)) if self.description else []
+
+    def last_resorts(self, witness: Outcome) -> Iterator[list[Patch]]:
+        """They come after the settings, since a lost normal form or one lost step fits these too."""
+        if self.description and isinstance(witness.op, Encode) and any(map(is_recent, set(witness.input))):
+            yield list(dated_normalizer_suspects(self.pair.reference, self.description, witness))
         yield from ([patch] for patch, combined in self._from_files if combined)
-        if description and isinstance(witness.op, Encode) and witness.kind == "mismatch":
-            yield list(id_suspects(witness.expected, witness.actual, description.unk_id))
-        if hint or len(text) <= _FEW_CHARACTERS:
-            yield [*character_suspects(text + hint), *(class_suspects(text + hint) if description else ())]
-        if (recording := self.pair.reference.recording) and recording.unmerged:
-            yield [unmerged_suspect(recording.unmerged)]
 
     def _affixes(self, witness: Outcome, residue: Residue) -> Iterable[Patch]:
         if not isinstance(witness.op, Encode) or witness.input not in ("", Encode.plainest):
@@ -81,4 +88,4 @@ class Catalogue:
         both = residue(
             [self.pair.ask(Encode(add_special=add), [Encode.plainest])[0] for add in (False, True)]
         )
-        return affix_suspect([each.expected for each in both], [each.actual for each in both])
+        return suspects.affix_suspect([each.expected for each in both], [each.actual for each in both])

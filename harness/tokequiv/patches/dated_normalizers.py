@@ -17,8 +17,8 @@ from tokequiv.compare.side import Side
 from tokequiv.formats.description import Description
 from tokequiv.inputs import unicode
 from tokequiv.ops.encode import Encode
+from tokequiv.patches.dated_splits import OLDEST_TABLES, is_recent, recent_characters
 from tokequiv.patches.patch import Patch
-from tokequiv.patches.split_suspects import OLDEST_TABLES, is_recent, recent_characters
 from tokequiv.patches.suspects import FORMS, between_added
 
 _HIGHEST_MARK, _LOWEST_MARK = "\u0345", "\u0334"

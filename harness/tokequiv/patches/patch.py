@@ -1,14 +1,32 @@
 """A change to the reference that may make it answer as the candidate does."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import Any
 
 from tokequiv.compare.structure import Difference
 from tokequiv.formats.description import Description
+from tokequiv.ops.operation import Op
+from tokequiv.patches.changes import AnyChange
 
 ENCODE, DECODE = frozenset({"encode"}), frozenset({"decode"})
 BOTH = ENCODE | DECODE
+
+Run = Callable[[Op, Sequence[Any]], list[Any]]
+"""It answers inputs."""
+Model = Callable[[Description, Sequence[str]], list[list[int]]]
+"""It gives the ids of words."""
+
+
+class Order(IntEnum):
+    """Edits are made in this order, since each kind relies on the spelling that those before it leave."""
+
+    FILES = 0
+    STEPS = 1
+    CLASSES = 2
+    UNICODE_VERSION = 3
+    CUTS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +41,17 @@ class Patch:
     """Rewrites the input."""
     after: Callable[[Mapping[str, bool], Any], Any] | None = None
     """Rewrites the answer, given the options."""
+    around: Callable[[Run, Op, Sequence[Any]], list[Any]] | None = None
+    """Answers inputs, given what would answer them without it."""
+    model: Callable[[Model, Description, Sequence[str]], list[list[int]]] | None = None
+    """The same for words."""
+    spared: Callable[[str], Iterable[tuple[int, int]]] | None = None
+    """The stretches of a text that the normalizer does not see."""
+    only: Mapping[str, bool] = field(default_factory=dict)
+    """The options without which it does not act."""
+    order: Order = Order.STEPS
+    change: AnyChange | None = None
+    """What it was made from, if it was fitted. It then has no `cause` of its own."""
     forced: tuple[str, bool] | None = None
     """An option that the candidate takes to have this value, whatever it is told."""
     fix: str | None = None
@@ -35,6 +64,9 @@ class Patch:
     controls: Sequence[str] = ()
     """Texts that tell it from its like, to be tried besides the usual controls."""
 
+    def acts_on(self, op: Op) -> bool:
+        return op.name in self.ops and all(op.options.get(name) == on for name, on in self.only.items())
+
 
 def adopting(difference: Difference) -> Patch:
     ops = {"decoder": DECODE, "model": BOTH, "added-tokens": BOTH}.get(difference.stage, ENCODE)
@@ -46,4 +78,5 @@ def adopting(difference: Difference) -> Patch:
         edit=difference.adopt,
         fix=difference.fix,
         from_file=True,
+        order=Order.FILES,
     )

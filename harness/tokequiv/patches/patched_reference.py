@@ -1,11 +1,12 @@
 """Runs the reference with patches applied. Variants share one model, so an experiment is cheap."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, lru_cache, partial
 from itertools import groupby
-from typing import Any
+from typing import Any, cast
 
 from tokequiv.adapters.library import open_library
 from tokequiv.adapters.stepwise import Stepwise
@@ -15,12 +16,17 @@ from tokequiv.compare.side import Side
 from tokequiv.errors import TokequivError
 from tokequiv.formats.description import Description
 from tokequiv.ops.operation import Op
-from tokequiv.patches.patch import Patch
+from tokequiv.patches.patch import Model, Patch, Run
+
+_KEPT_EDITS = 48
+"""Twice the patches that a candidate can have, so that a trial pushes none of theirs out."""
+_STAND_IN = "\U0001f0a1"
+"""A playing card, which no normalizer changes."""
 
 
 @contextmanager
 def _without_standard_error() -> Iterator[None]:
-    """Some suspects make the library panic, which prints and is no business of the user's."""
+    """Some patches make the library panic, which prints and is no business of the user's."""
     kept, nowhere = os.dup(2), os.open(os.devnull, os.O_WRONLY)
     try:
         os.dup2(nowhere, 2)
@@ -40,7 +46,7 @@ class PatchedReference:
     def __init__(self, reference: Side, description: Description | None) -> None:
         self.reference = reference
         self.description = description
-        self._edited: dict[tuple[Patch, ...], Description] = {}
+        self._edited = lru_cache(_KEPT_EDITS)(self._edit)
         self._faithful: dict[int, bool] = {}
 
     @cached_property
@@ -59,7 +65,7 @@ class PatchedReference:
         patched: list[Outcome] = []
         for op, group in groupby(outcomes, lambda outcome: outcome.op):
             batch = list(group)
-            if acting := [patch for patch in patches if op.name in patch.ops]:
+            if acting := [patch for patch in patches if patch.acts_on(op)]:
                 answers = self._predict(acting, batch)
                 batch = [
                     Outcome(op, old.input, new, old.actual) for old, new in zip(batch, answers, strict=True)
@@ -75,28 +81,22 @@ class PatchedReference:
                 op = op.flipped(patch.forced[0])
             if patch.before:
                 inputs = [patch.before(item) for item in inputs]
-        answers = [outcome.expected for outcome in outcomes]
         # Vectors have no answer to a rewritten input, so their description stands in for them.
-        unrecorded = (
-            self.reference.recording and self.description and (inputs is not originals or op != asked)
+        rewritten = inputs is not originals or op != asked or any(patch.around for patch in patches)
+        stands_in = (self.reference.recording and self.description and rewritten) or any(
+            patch.edit or patch.model or patch.spared for patch in patches
         )
-        if unrecorded or any(patch.edit for patch in patches):
-            predicted = self._run(self.edited(patches), op, inputs)
-            if op.options.get("parse_special") and any(p.edit and p.before for p in patches):
-                # A stand-in for the normalizer may spell a special token, which the real one would not match.
-                plain_text = self.reference.specials.absent_from
-                for at in (
-                    at for at, text in enumerate(inputs) if not plain_text(text) and plain_text(originals[at])
-                ):
-                    (predicted[at],) = self._run(
-                        self.edited(patches), op.flipped("parse_special"), [inputs[at]]
-                    )
-            answers = self._where_trusted(predicted, outcomes)
-        elif changed := [i for i, item in enumerate(inputs) if item != originals[i] or op != asked]:
-            for index, answer in zip(
-                changed, self.reference.ask(op, [inputs[i] for i in changed]), strict=True
-            ):
-                answers[index] = answer
+        run: Run = partial(self._run, patches) if stands_in else partial(self._ask, outcomes)
+        for patch in patches:
+            run = partial(patch.around, run) if patch.around else run
+        answers = run(op, inputs)
+        if op.options.get("parse_special") and any(p.edit and p.before for p in patches):
+            # A stand-in for the normalizer may spell a special token, which the real one would not match.
+            plain_text = self.reference.specials.absent_from
+            for at, text in enumerate(inputs):
+                if not plain_text(text) and plain_text(originals[at]):
+                    (answers[at],) = run(op.flipped("parse_special"), [text])
+        answers = self._where_trusted(answers, outcomes) if stands_in else answers
         answers = [answer if isinstance(answer, list | str) else None for answer in answers]
         options = asked.options
         for patch in patches:
@@ -104,11 +104,17 @@ class PatchedReference:
                 answers = [None if answer is None else patch.after(options, answer) for answer in answers]
         return answers
 
+    def _ask(self, answered: Sequence[Outcome], op: Op, inputs: Sequence[Any]) -> list[Any]:
+        answers = {each.input: each.expected for each in answered} if op == answered[0].op else {}
+        if new := [item for item in dict.fromkeys(inputs) if item not in answers]:
+            answers.update(zip(new, self.reference.ask(op, new), strict=True))
+        return [answers[item] for item in inputs]
+
     def _where_trusted(self, predicted: Sequence[Any], outcomes: Sequence[Outcome]) -> list[Any]:
         """A description only approximates an engine, so a change counts where, unpatched, it is right."""
         changed = [each for each, new in zip(outcomes, predicted, strict=True) if new != each.expected]
         if untried := {key: each for each in changed if (key := _key(each)) not in self._faithful}:
-            plain = self._run(self.edited(()), outcomes[0].op, [each.input for each in untried.values()])
+            plain = self._run((), outcomes[0].op, [each.input for each in untried.values()])
             self._faithful |= {
                 key: untried[key].expected == old for key, old in zip(untried, plain, strict=True)
             }
@@ -119,30 +125,64 @@ class PatchedReference:
 
     def edited(self, patches: Sequence[Patch]) -> Description:
         """The candidate's own stages go in first, so that a runtime's quirks apply to them too."""
-        description = self.description
-        assert description
-        edits = [patch for patch in patches if patch.edit]
-        key = tuple(sorted(edits, key=lambda patch: (not patch.from_file, bool(patch.rule))))
-        if key not in self._edited:
-            for patch in key:
-                assert patch.edit
-                description = patch.edit(description)
-            self._edited[key] = description
-        return self._edited[key]
+        return self._edited(
+            tuple(sorted((each for each in patches if each.edit), key=lambda each: each.order))
+        )
+
+    def _edit(self, patches: tuple[Patch, ...]) -> Description:
+        """Trials share the edits before their own, and so the model that was loaded for those."""
+        assert self.description
+        if not patches:
+            return self.description
+        assert patches[-1].edit
+        return patches[-1].edit(self._edited(patches[:-1]))
 
     @_without_standard_error()
-    def _run(self, description: Description, op: Op, inputs: Sequence[Any]) -> list[Any]:
-        run = self.stepwise.decode if op.name == "decode" else self.stepwise.encode
+    def _run(self, patches: Sequence[Patch], op: Op, inputs: Sequence[Any]) -> list[Any]:
         try:
-            return run(description, inputs, **op.options)
-        except TokequivError:  # not every suspect makes a legal tokenizer
+            if op.name == "decode":
+                return self.stepwise.decode(self.edited(patches), inputs, **op.options)
+            return self._encode(patches, op, inputs)
+        except TokequivError:  # not every change makes a legal tokenizer
             return [None] * len(inputs)
         except KeyboardInterrupt:
             raise
         except BaseException:  # a Rust panic is no Exception
-            if len(inputs) == 1:
-                return [None]
+            if len(inputs) <= 1:
+                return [None] * len(inputs)
             half = len(inputs) // 2
-            return [
-                each for part in (inputs[:half], inputs[half:]) for each in self._run(description, op, part)
-            ]
+            return [each for part in (inputs[:half], inputs[half:]) for each in self._run(patches, op, part)]
+
+    def _encode(self, patches: Sequence[Patch], op: Op, texts: Sequence[str]) -> list[list[int]]:
+        description, model = self.edited(patches), cast(Model, self.stepwise.merge)
+        for patch in patches:
+            model = partial(patch.model, model) if patch.model else model
+        add, parse = op.options["add_special"], op.options["parse_special"]
+        encode = partial(self.stepwise.encode, add_special=add, parse_special=parse, model=model)
+        finders = [patch.spared for patch in patches if patch.spared]
+        spared = {
+            text: places
+            for text in (texts if finders else ())
+            if (places := {at for find in finders for span in find(text) for at in range(*span)})
+        }
+        if not spared:
+            return encode(description, texts)
+        normal = self._normalized(description, spared, parse_special=parse)
+        special = iter(encode(replace(description, normalizer=()), [normal[t] for t in texts if t in spared]))
+        plain = iter(encode(description, [text for text in texts if text not in spared]))
+        return [next(special if text in spared else plain) for text in texts]
+
+    def _normalized(
+        self, description: Description, spared: Mapping[str, set[int]], *, parse_special: bool
+    ) -> dict[str, str]:
+        """Each text as the normalizer leaves it, but for the characters at the places that are spared."""
+        hidden = [
+            "".join(_STAND_IN if at in spared[t] else char for at, char in enumerate(t)) for t in spared
+        ]
+        stages = self.stepwise.stages(replace(description, pre_tokenizer=()))
+        added, normal = {each.id: each.content for each in description.added}, {}
+        for text, words in zip(spared, stages.words(hidden, parse_special=parse_special), strict=True):
+            kept = (char for at, char in enumerate(text) if at in spared[text] or char == _STAND_IN)
+            joined = "".join(word if isinstance(word, str) else added.get(word, "") for word in words)
+            normal[text] = "".join(next(kept) if char == _STAND_IN else char for char in joined)
+        return normal

@@ -1,45 +1,30 @@
-"""The usual suspects: ways in which ports and converters are known to go wrong, as patches to try."""
+"""Patches that need no fitting: a setting changed, a standard step lost or gained, a defect of a library."""
 
 import base64
+import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
+from itertools import combinations, pairwise
 from typing import Any
 
-from tokequiv.compare.structure import digest, with_option
+from tokequiv.adapters.stepwise import as_numbered
+from tokequiv.compare.structure import digest, some, with_option
+from tokequiv.formats.affixes import edge_ids
 from tokequiv.formats.description import STAGE_FIELDS, Description, Step
+from tokequiv.formats.gguf_pre import PRE_TOKENIZERS
 from tokequiv.formats.sentencepiece_model import charsmap_normalizer
 from tokequiv.formats.steps import metaspace_step
-from tokequiv.ops.answers import parting
-from tokequiv.patches.patch import BOTH, DECODE, ENCODE, Patch
-from tokequiv.patches.split_suspects import split_suspects
+from tokequiv.ops.answers import renumbered
+from tokequiv.ops.operation import Op
+from tokequiv.patches.fitted import in_parts
+from tokequiv.patches.patch import BOTH, DECODE, ENCODE, Patch, Run
+from tokequiv.patches.splits import with_steps
 
 FORMS = ("NFC", "NFD", "NFKC", "NFKD")
-_ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 _UNPRINTED = re.compile("[\0-\x1f\x7f-\xa0\u1680\u2000-\u200f\u2028\u2029\u2581\ufeff\ufffd]")
 
-_TEXT_REWRITES: dict[str, tuple[str, Callable[[str], str]]] = {
-    "bom-at-start": ("drops a byte order mark at the start", lambda text: text.removeprefix("\ufeff")),
-    "bom": ("drops U+FEFF", lambda text: text.replace("\ufeff", "")),
-    "nul-ends": ("ends the text at the first NUL", lambda text: text.partition("\0")[0]),
-    "crlf": ("turns CRLF into LF", lambda text: text.replace("\r\n", "\n")),
-    "line-ends": ("turns CR and CRLF into LF", partial(re.compile("\r\n?").sub, "\n")),
-    "space-at-start": ("drops one leading space", lambda text: text.removeprefix(" ")),
-    "spaces-at-start": ("drops leading spaces", lambda text: text.lstrip(" ")),
-    "spaces-at-end": ("drops trailing spaces", lambda text: text.rstrip(" ")),
-    "spaces-at-ends": ("trims spaces", lambda text: text.strip(" ")),
-    "newline-at-end": ("drops a final newline", lambda text: text.removesuffix("\n")),
-    "newlines-at-end": ("drops final line ends", lambda text: text.rstrip("\r\n")),
-    "lstrip": ("drops leading whitespace", str.lstrip),
-    "rstrip": ("drops trailing whitespace", str.rstrip),
-    "strip": ("trims whitespace", str.strip),
-    "space-runs": ("collapses runs of spaces", partial(re.compile(" +").sub, " ")),
-    "whitespace-runs": ("collapses runs of whitespace", partial(re.compile(r"\s+").sub, " ")),
-    "astral-dropped": ("drops characters above U+FFFF", partial(_ASTRAL.sub, "")),
-    "astral-replaced": ("turns characters above U+FFFF into U+FFFD", partial(_ASTRAL.sub, "\ufffd")),
-    "astral-halved": ("breaks surrogate pairs into two U+FFFD", partial(_ASTRAL.sub, "\ufffd\ufffd")),
-}
 _NORMALIZERS: dict[str, tuple[Step, ...]] = {
     **{form: ({"type": form},) for form in FORMS},
     "lower-casing": ({"type": "Lowercase"},),
@@ -63,10 +48,10 @@ _CLEAN_UPS = {
 
 def usual_suspects(description: Description | None, nfkc: Callable[[str], str]) -> list[Patch]:
     """Narrow ones come first, to win a tie. `nfkc` normalizes with the candidate's Unicode tables."""
-    patches = [*_option_suspects(), *_rewrite_suspects()]
+    patches = [*_option_suspects(), *_clean_up_suspects()]
     if description:
         patches += [*_step_suspects(description), *_normalizer_suspects(description, nfkc)]
-        patches += [*_model_suspects(description), *split_suspects(description)]
+        patches += [*_model_suspects(description), *_order_suspects(description)]
     return patches
 
 
@@ -88,17 +73,7 @@ def _clean_up(patterns: Sequence[str], _: object, text: str) -> str:
     return text
 
 
-def _on_answer(rewrite: Callable[[str], str], _: object, text: str) -> str:
-    return rewrite(text)
-
-
-def _rewrite_suspects() -> Iterator[Patch]:
-    for key, (what, rewrite) in _TEXT_REWRITES.items():
-        yield Patch(f"input:{key}", "normalizer", f"The candidate {what} before encoding.", before=rewrite)
-        after = partial(_on_answer, rewrite)
-        yield Patch(f"output:{key}", "decoder", f"The candidate {what} when decoding.", DECODE, after=after)
-    cause = "The candidate puts a space before the text."
-    yield Patch("input:prefix-space", "pre-tokenizer", cause, before=lambda text: text and " " + text)
+def _clean_up_suspects() -> Iterator[Patch]:
     for key, patterns in _CLEAN_UPS.items():
         cause = "The candidate cleans up spaces before punctuation and contractions when decoding."
         fix = (
@@ -107,17 +82,6 @@ def _rewrite_suspects() -> Iterator[Patch]:
         yield Patch(
             f"output:clean-up:{key}", "decoder", cause, DECODE, after=partial(_clean_up, patterns), fix=fix
         )
-
-
-def character_suspects(text: str) -> Iterator[Patch]:
-    """An ASCII character is in too many inputs to be a trigger, so it gets experiments of its own."""
-    for char in sorted(set(text) & set("\t\n\r !\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~")):
-        for new in ("", " ", "\n", "    "):
-            if new != char:
-                what = f"turns {char!r} into {new!r}" if new else f"drops {char!r}"
-                rewrite = partial(re.compile(re.escape(char)).sub, new)
-                key = f"input:{char}->{new}"
-                yield Patch(key, "normalizer", f"The candidate {what} before encoding.", before=rewrite)
 
 
 def affix_suspect(expected: Sequence[Any], actual: Sequence[Any]) -> Iterator[Patch]:
@@ -152,20 +116,6 @@ def affix_suspect(expected: Sequence[Any], actual: Sequence[Any]) -> Iterator[Pa
     yield Patch(
         f"affixes:{theirs}", "post-processor", f"{when}, the candidate {', and '.join(parts)}.", after=after
     )
-
-
-def _with_id(old: int, new: Sequence[int], _: object, ids: list[int]) -> list[int]:
-    return [each for index in ids for each in (new if index == old else [index])]
-
-
-def id_suspects(expected: Sequence[int], actual: Sequence[int], unknown: int | None) -> Iterator[Patch]:
-    """The unknown token and id 0 are in too many answers to be triggers, and ports mix them up."""
-    ours, theirs = parting(expected, actual)
-    if len(ours) == 1 and ours[0] in (0, unknown) and len(theirs) <= 1:
-        cause = (
-            f"The candidate gives {list(theirs) or 'nothing'} wherever the reference gives the id {ours[0]}."
-        )
-        yield Patch(f"id:{ours[0]}->{list(theirs)}", "model", cause, after=partial(_with_id, ours[0], theirs))
 
 
 def unigram_special_suspect(description: Description) -> Iterator[Patch]:
@@ -233,6 +183,34 @@ def _step_suspects(description: Description) -> Iterator[Patch]:
             yield Patch(f"{key}:lost", stage, cause, ops, edit, fix=f"Apply the {kind} {stage}.")
 
 
+def _doing(step: Step) -> str:
+    if step["type"] != "Replace":
+        return f"applies {step['type']}"
+    return f"replaces {json.dumps(*step['pattern'].values(), ensure_ascii=False)} by {json.dumps(step['content'], ensure_ascii=False)}"
+
+
+def _with_step_later(field: str, step: Step, other: Step, description: Description) -> Description:
+    return _swapping(field, other, [other, step], _swapping(field, step, [], description))
+
+
+def _order_suspects(description: Description) -> Iterator[Patch]:
+    for field, ops in (("normalizer", ENCODE), ("decoder", DECODE)):
+        for (at, step), (later, other) in combinations(enumerate(getattr(description, field)), 2):
+            cause = (
+                f"The candidate's {field} {_doing(step)} after {other['type']} and not before, "
+                f"and so in what {other['type']} gives too."
+            )
+            edit = partial(_with_step_later, field, step, other)
+            yield Patch(
+                f"{field}:{at}:after:{later}",
+                field,
+                cause,
+                ops,
+                edit,
+                fix=f"Keep the order of the {field}'s steps.",
+            )
+
+
 def _with_normalizers(first: Sequence[Step], description: Description) -> Description:
     return replace(description, normalizer=(*first, *description.normalizer))
 
@@ -261,6 +239,10 @@ def between_added(description: Description, rewrite: Callable[[str], str]) -> Ca
     return lambda text: "".join(
         part if at % 2 else rewrite(part) for at, part in enumerate(added.split(text))
     )
+
+
+def _with_space(unless: tuple[str, ...], text: str) -> str:
+    return f" {text}" if text and not text.startswith(unless) else text
 
 
 def _as_metaspace(scheme: str, description: Description) -> Description:
@@ -297,6 +279,23 @@ def _normalizer_suspects(description: Description, nfkc: Callable[[str], str]) -
                 yield Patch(
                     f"normalizer:{kind}->{form}", "normalizer", cause, edit=edit, fix=f"Apply {kind}."
                 )
+        if kind == "Prepend":
+            edit, cause = (
+                partial(_swapping, "normalizer", step, []),
+                "The candidate adds the prefix space once, ",
+            )
+            opens = tuple(each.content for each in description.added if each.content)
+            for key, rest, unless in (
+                ("once", "to the whole text, and not to each stretch between special tokens.", ()),
+                ("first", "to a text that no special token opens, and never after one.", opens),
+            ):
+                yield Patch(
+                    f"prefix:{key}",
+                    "normalizer",
+                    cause + rest,
+                    edit=edit,
+                    before=partial(_with_space, unless),
+                )
         for scheme in ("first", "always") if kind == "Prepend" else ():
             cause = "The candidate adds the prefix space as Metaspace does: not before a leading space" + (
                 ", nor after a special token." if scheme == "first" else "."
@@ -313,10 +312,6 @@ def _all_added(flag: str, value: bool, description: Description) -> Description:
     return replace(description, added=added)
 
 
-def _fused(unknown: int | None, _: object, ids: list[int]) -> list[int]:
-    return [index for at, index in enumerate(ids) if index != unknown or ids[at - 1 : at] != [unknown]]
-
-
 def _model_suspects(description: Description) -> Iterator[Patch]:
     for name, value in description.model_options.items():
         if isinstance(value, bool) and (value or description.model == "BPE"):
@@ -324,12 +319,76 @@ def _model_suspects(description: Description) -> Iterator[Patch]:
             edit = partial(with_option, name, not value)
             fix = f"Honour {name} = {value} in the model."
             yield Patch(f"model:{name}={not value}", "model", cause, edit=edit, fix=fix)
-    if description.model == "WordPiece":
-        cause = "The candidate gives one unknown token for a run of them."
-        yield Patch("model:unknowns-fused", "model", cause, after=partial(_fused, description.unk_id))
+    contents = sorted({each.content for each in description.added if each.content}, key=len)
+    if any(one != other and other.startswith(one) for one, other in pairwise(sorted(contents))):
+        shortest = re.compile(f"({'|'.join(map(re.escape, contents))})")
+        around = partial(in_parts, lambda text: filter(None, shortest.split(text)), edge_ids(description))
+        cause = "Where one added token is the start of another, the candidate matches the shorter."
+        yield Patch(
+            "added-tokens:shortest",
+            "added-tokens",
+            cause,
+            around=around,
+            only={"parse_special": True},
+            fix="Match the longest added token.",
+        )
     for flag in ("lstrip", "rstrip", "single_word", "normalized"):
         for value in {not getattr(token, flag) for token in description.added}:
             cause = f"The candidate acts as if every added token had {flag} = {value}."
             edit = partial(_all_added, flag, value)
             fix = f"Honour each added token's {flag} flag."
             yield Patch(f"added-tokens:{flag}={value}", "added-tokens", cause, BOTH, edit, fix=fix)
+
+
+def known_pre_tokenizers(description: Description) -> Iterator[Patch]:
+    known: dict[str, tuple[str, Sequence[Step]]] = {}
+    if description.byte_level:
+        for name, pre in PRE_TOKENIZERS.items():
+            known.setdefault(digest(pre.steps), (name, pre.steps))
+    elif description.model == "WordPiece":
+        known = {
+            kind: (kind, [{"type": kind}]) for kind in ("Whitespace", "WhitespaceSplit", "BertPreTokenizer")
+        }
+    for name, steps in known.values():
+        cause = f'The candidate splits text as the pre-tokenizer "{name}" does.'
+        fix = "Use the reference's own pre-tokenizer."
+        yield Patch(f"pre:{name}", "pre-tokenizer", cause, edit=partial(with_steps, steps, False), fix=fix)
+
+
+def denormalizer_suspect(reference: Description | None, candidate: Description | None) -> Iterator[Patch]:
+    """A sentencepiece model may rewrite what it decodes, which no other format can say."""
+    ours, theirs = (each.metadata.get("denormalizer") if each else None for each in (reference, candidate))
+    if theirs and not ours:
+        yield Patch(
+            "output:denormalizer",
+            "decoder",
+            "The candidate applies its sentencepiece model's denormalizer to decoded text, "
+            "and the reference has none.",
+            DECODE,
+            after=lambda _, text: _by_charsmap(theirs, text),
+            from_file=True,
+        )
+
+
+def declared_ids_suspect(description: Description) -> Iterator[Patch]:
+    declared = {each.content: each.id for each in description.added}
+    moved = {t.id: declared[t.content] for t in as_numbered(description) if t.id != declared[t.content]}
+    if not moved:
+        return
+
+    def around(inner: Run, op: Op, inputs: Sequence[Any]) -> list[Any]:
+        if op.name == "encode":
+            return [renumbered(ids, moved) if isinstance(ids, list) else ids for ids in inner(op, inputs)]
+        back = dict.fromkeys(moved, description.unk_id or 0) | {new: old for old, new in moved.items()}
+        return inner(op, [tuple(renumbered(ids, back)) for ids in inputs])
+
+    yield Patch(
+        "added-tokens:declared-ids",
+        "added-tokens",
+        f"tokenizers renumbers the added tokens that its model lacks to {some(list(moved))}; "
+        f"the candidate keeps the ids that the file declares, {some(list(moved.values()))}.",
+        BOTH,
+        around=around,
+        fix="Declare the ids that tokenizers gives them, or put them in the model's vocabulary.",
+        from_file=True,
+    )

@@ -43,6 +43,8 @@ class Finding:
     """The reference's answer; None where it failed."""
     actual: Any
     """The candidate's answer, in the reference's ids; None where it failed."""
+    when: str | None = None
+    """A sentence on which inputs show it, which new inputs have borne out."""
     rule: str | None = None
     fix: str | None = None
     confidence: Literal["confirmed", "suspected", "unknown"] = "unknown"

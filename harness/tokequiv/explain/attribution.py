@@ -1,0 +1,49 @@
+"""Whose a witness is: a new cause's, or one's that is known and that it extends."""
+
+from collections.abc import Iterator
+
+from tokequiv.compare.outcome import Outcome
+from tokequiv.excuse.cause import Cause
+from tokequiv.excuse.known_causes import KnownCauses
+from tokequiv.explain.families import NAMED, are_kin, family_of
+from tokequiv.explain.neighbours import Neighbours
+from tokequiv.patches.changes import AnyChange
+
+MOST_PARTS = 6
+"""A cause that needs more patches than this is not understood, and its further witnesses become triggers."""
+
+
+def _open_to_more(known: KnownCauses) -> Iterator[Cause]:
+    """What the files show is all there is to it."""
+    causes = dict.fromkeys(cause for cause, _ in known.parts)
+    return (cause for cause in causes if cause.status == "new" and cause.confidence != "confirmed")
+
+
+def extended_by(known: KnownCauses, change: AnyChange) -> Cause | None:
+    """The cause that does the same to other things, or something else to the same things."""
+    description = known.pair.description
+    key = family_of(change, description)
+    for cause in _open_to_more(known):
+        parts = (patch.change for patch in known.patches_of(cause) if patch.change)
+        if cause.key.startswith(NAMED.get(key, "\0")) or any(are_kin(change, p, description) for p in parts):
+            return cause
+    return known.find(key)
+
+
+def half_explaining(known: KnownCauses, neighbours: Neighbours, witness: Outcome) -> Cause | None:
+    """The cause whose patches change the witness's answer wherever it stands, though not to the right one.
+
+    The witness is minimal, so what is left is the same fault, of which the patches are only a likeness.
+    """
+    if witness.failure or not (causes := list(_open_to_more(known))):
+        return None
+    (first, last), *others = neighbours.words_beside(witness.input)[::6]
+    inputs = [first + last, witness.input, *(a + witness.input + b for a, b in ((first, last), *others[:1]))]
+    outcomes = known.pair.answered(witness.op, inputs)
+    whole = known.patched.applied(known.patches, outcomes)
+    for cause in causes if len(outcomes) == len(inputs) else ():
+        without = known.patched.applied([p for owner, p in known.parts if owner is not cause], outcomes)
+        plain, *changed = (old.expected != new.expected for old, new in zip(without, whole, strict=True))
+        if all(changed) and not plain:
+            return cause
+    return None

@@ -1,0 +1,156 @@
+"""Which fitted changes are one cause."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from tokequiv.explain.reading import SEGMENTATION
+from tokequiv.explain.sweep import main_group
+from tokequiv.formats.description import Description
+from tokequiv.patches import changes
+from tokequiv.patches.changes import AnyChange
+from tokequiv.patches.fitted import OF_IDS
+from tokequiv.patches.members import CHARACTERS, Members, Range, bits_between, bits_of, ranges_in, tokens_of
+from tokequiv.patches.pattern import Pattern, Slot
+from tokequiv.patches.rewrites import ARITHMETIC
+from tokequiv.patches.splits import EVERYWHERE
+
+_BLOCK = 64
+"""Characters this near each other come from one range of a table."""
+_SPACE = 1 << ord(" ")
+NAMED = {"decoded:drop:Z:anywhere": "output:clean-up", "text:drop:Z:edge": "normalizer:+stripping"}
+"""For a family, how the key of a standard step begins that ports extend in that way."""
+_ACTIONS = {"keep spaced": "keep"}
+
+
+def family_of(change: AnyChange, description: Description | None) -> str:
+    """The cause's key. It leaves out what further witnesses may add to, so that it is the same on every seed."""
+    match change:
+        case changes.Rewrite() if change.site in OF_IDS:
+            site = "ids" if change.action in (*ARITHMETIC, "put", "swap") else change.site
+            return f"{site}:{change.action}:{_place(change.pattern)}"
+        case changes.Rewrite():
+            action = _ACTIONS.get(change.action, change.action)
+            return f"{change.site}:{action}:{_kind(change.pattern)}:{_place(change.pattern)}"
+        case changes.Cut():
+            has_context = change.pattern.before or change.pattern.after
+            return f"cut:{'between' if has_context else _kind(change.pattern)}"
+        case changes.Reclass(like=" "):
+            return "class:space"
+        case changes.Reclass():
+            return _of_a_class(change.members, change.like.isspace(), change.like.isalnum())
+        case changes.RegexEdit(slot=Slot() as slot) if change.at == EVERYWHERE:
+            return _of_a_class(slot.members, change.old.lower() == r"\s", change.edit == "class wider")
+        case changes.RegexEdit():
+            return f"pattern:{change.edit}"
+        case changes.Limit() | changes.Chunks():
+            return f"{type(change).__name__.lower()}:{change.site}"
+        case changes.Lacking() if change.members.terms:
+            return "lacking"
+    if tokens := tokens_in(change, description):
+        return f"{SEGMENTATION}:{tokens.bit_length() - 1}"
+    return type(change).__name__.lower()
+
+
+def _of_a_class(members: Members, as_spaces: bool, as_words: bool) -> str:
+    if as_spaces or main_group(CHARACTERS.bits(members)) == "Z":
+        return "class:whitespace"
+    return f"class:{'words' if as_words else 'signs'}"
+
+
+def _characters(pattern: Pattern) -> int:
+    return CHARACTERS.bits(pattern.match[0].members) if pattern.match else 0
+
+
+def _kind(pattern: Pattern) -> str:
+    return (pattern.match[0].strings or main_group(_characters(pattern))) if pattern.match else "nothing"
+
+
+def _place(pattern: Pattern) -> str:
+    return "edge" if any(slot.edge and slot.members == Members() for slot in pattern.slots) else "anywhere"
+
+
+def tokens_in(change: AnyChange, description: Description | None) -> int:
+    """The ids that it is about, as bits."""
+    match change:
+        case changes.Rewrite() if change.site in OF_IDS and change.pattern.match:
+            return tokens_of(description).bits(change.pattern.match[0].members)
+        case changes.Lacking():
+            return tokens_of(description).bits(change.members)
+        case changes.Score():
+            return 1 << change.token
+        case changes.Merges() if description:
+            results = ("".join(each) for each in (change.merge, change.other) if each)
+            return bits_of(description.ids[piece] for piece in results if piece in description.ids)
+    return 0
+
+
+def are_kin(one: AnyChange, other: AnyChange, description: Description | None) -> bool:
+    """Whether they are about the same tokens, or the same characters, as a fault is in two operations."""
+    ours, theirs = (tokens_in(each, description) for each in (one, other))
+    if ours or theirs:
+        return 3 * (ours & theirs).bit_count() >= max(ours.bit_count(), theirs.bit_count())
+    first, second = _members(one), _members(other)
+    if first and second and _shape(one) == _shape(other):
+        return first == second or _lie_together(CHARACTERS.ranges(first), CHARACTERS.ranges(second))
+    if not (isinstance(one, changes.Rewrite) and isinstance(other, changes.Rewrite)):
+        return False
+    same = one.pattern.match == other.pattern.match and _characters(one.pattern) not in (0, _SPACE)
+    return same and (one.site == other.site or one.action == other.action)
+
+
+def _lie_together(ours: Sequence[Range], theirs: Sequence[Range]) -> bool:
+    around = bits_between(
+        (max(0x100, first - _BLOCK), last + _BLOCK) for first, last in ours if last >= 0x100
+    )
+    return bool(around & bits_between(theirs))
+
+
+def _members(change: AnyChange) -> Members | None:
+    """The one set that it acts on, if it has one."""
+    match change:
+        case changes.Reclass() | changes.Lacking():
+            return change.members
+        case (
+            changes.RegexEdit(slot=Slot() as slot)
+            | changes.Rewrite(pattern=Pattern(match=[slot]))
+            | changes.Cut(pattern=Pattern(match=[slot]))
+        ):
+            return None if slot.strings else slot.members
+    return None
+
+
+def with_members(change: AnyChange, members: Members) -> AnyChange:
+    replace = msgspec.structs.replace
+    match change:
+        case changes.Reclass() | changes.Lacking():
+            return replace(change, members=members)
+        case changes.RegexEdit(slot=Slot()):
+            return replace(change, slot=Slot(members))
+        case changes.Rewrite(pattern=Pattern(match=[slot])) | changes.Cut(pattern=Pattern(match=[slot])):
+            return replace(change, pattern=replace(change.pattern, match=(replace(slot, members=members),)))
+    return change
+
+
+def _shape(change: AnyChange) -> AnyChange:
+    return with_members(change, Members())
+
+
+def united(parts: Sequence[AnyChange]) -> list[AnyChange]:
+    """One change in the place of those that differ only in their set."""
+    alike: dict[AnyChange, list[Members]] = {}
+    for each in parts:
+        members = _members(each)
+        alike.setdefault(_shape(each) if members else each, []).extend([members] if members else [])
+
+    def union(sets: Sequence[Members]) -> Members:
+        plus, minus = (
+            bits_between(run for each in sets for run in getattr(each, name)) for name in ("plus", "minus")
+        )
+        return Members(
+            tuple(dict.fromkeys(t for each in sets for t in each.terms)),
+            ranges_in(plus),
+            ranges_in(minus & ~plus),
+        )
+
+    return [with_members(shape, union(sets)) if sets else shape for shape, sets in alike.items()]

@@ -1,0 +1,93 @@
+"""Fits a change to the model: another algorithm, tokens that it lacks, a merge out of order, a score."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, product
+
+from tokequiv.errors import TokequivError
+from tokequiv.explain.neighbours import Neighbours
+from tokequiv.explain.sweep import Effort, tokens_like
+from tokequiv.explain.trials import Trials
+from tokequiv.formats.description import Description
+from tokequiv.ops.answers import parting
+from tokequiv.patches.changes import Algorithm, AnyChange, Lacking, Merges, Score
+from tokequiv.patches.members import Members
+from tokequiv.patches.models import ALGORITHMS, merged, vocabulary_of
+
+Merge = tuple[str, str]
+_TRIED = 3
+"""Each costs a load of the model, and a minimal witness seldom parts at more tokens or merges."""
+_MARGINS = (0.01, 3.0)
+
+
+def _has_affixes(description: Description) -> bool:
+    names = ("continuing_subword_prefix", "end_of_word_suffix")
+    return description.model == "BPE" and any(map(description.model_options.get, names))
+
+
+def algorithms(description: Description) -> list[AnyChange]:
+    fitting = (name for name, way in ALGORITHMS.items() if description.model in way.models.split())
+    return [] if _has_affixes(description) else list(map(Algorithm, fitting))
+
+
+def _merges_behind(description: Description, words: Sequence[str]) -> list[Merge]:
+    applied: list[Merge] = []
+    for word in words if description.merges and not _has_affixes(description) else ():
+        merged(word, vocabulary_of(description).by_rank, applied)
+    return applied
+
+
+def _parted_merges(trials: Trials, description: Description) -> tuple[list[Merge], list[Merge]]:
+    """The merges that only the reference applied, and those that only the candidate's tokens need."""
+    ours, theirs = (
+        _merges_behind(description, [description.pieces[index] or "" for index in ids])
+        for ids in parting(*trials.residue[2:4])
+    )
+    by_rank = vocabulary_of(description).ranks.__getitem__
+    return sorted(set(ours) - set(theirs), key=by_rank), sorted(set(theirs) - set(ours), key=by_rank)
+
+
+def lacking(trials: Trials, neighbours: Neighbours, description: Description) -> Iterator[AnyChange]:
+    results = [description.ids.get("".join(each)) for each in _parted_merges(trials, description)[0]]
+    suspects = dict.fromkeys(chain(results[:_TRIED], parting(*trials.residue[2:4])[0][:_TRIED]))
+    narrow = (Lacking(Members.of([index])) for index in suspects if index not in (None, description.unk_id))
+    if not (found := next((each for each in narrow if trials.explains(trials.patch(each))), None)):
+        return
+    yield found
+
+    def test(ids: Sequence[int]) -> Mapping[int, bool]:
+        """It does not go through `trials`, which would keep an outcome for each token."""
+        texts = {neighbours.token_text(index): index for index in ids}
+        outcomes = trials.known.residue(trials.known.pair.answered(trials.op, list(texts)))
+        return {
+            texts[o.input]: texts[o.input] not in o.actual for o in outcomes if texts[o.input] in o.expected
+        }
+
+    members = tokens_like(found.members.plus[0][0], test, description, effort=Effort.THOROUGH)
+    yield from [Lacking(Members(members.terms, minus=members.minus))] if members.terms else ()
+
+
+def merges(trials: Trials, description: Description) -> Iterator[AnyChange]:
+    ours, theirs = (each[:2] for each in _parted_merges(trials, description))
+    yield from (Merges(merge, "lost") for merge in ours)
+    yield from (Merges(merge, "last") for merge in ours[:1])
+    yield from (Merges(merge, "first") for merge in theirs)
+    for early, late in product(ours[:1], theirs):
+        yield from (
+            Merges(late, "swapped", early),
+            Merges(late, "before", early),
+            Merges(early, "after", late),
+        )
+
+
+def scores(trials: Trials, description: Description) -> Iterator[AnyChange]:
+    ours, theirs = parting(*trials.residue[2:4])
+    try:
+        table = trials.known.patched.edited(trials.known.patches).scores
+    except TokequivError:
+        return
+    if description.model != "Unigram" or max((*ours, *theirs)) >= len(table):
+        return
+    lead = sum(table[index] for index in ours) - sum(table[index] for index in theirs)
+    for ids, sign in ((ours, -1), (theirs, 1)):
+        for index, margin in product(list(dict.fromkeys(ids))[:_TRIED], _MARGINS):
+            yield Score(index, round(sign * (lead + margin), 3))

@@ -1,0 +1,141 @@
+"""Changes to the reference that are fitted to a candidate's answers, as data. Accept files store them."""
+
+from typing import Annotated, Literal
+
+import msgspec
+
+from tokequiv.patches.members import Members
+from tokequiv.patches.pattern import Pattern, Slot
+
+Size = Annotated[int, msgspec.Meta(ge=1)]
+Site = Literal["text", "encoded", "ids", "pieces", "decoded"]
+"""What is given to encode, what encoding gives, what is given to decode, its pieces, and what decoding gives."""
+Unit = Literal["characters", "bytes", "UTF-16 units", "ids"]
+
+
+class Change(
+    msgspec.Struct,
+    frozen=True,
+    omit_defaults=True,
+    kw_only=True,
+    forbid_unknown_fields=True,
+    tag_field="kind",
+):
+    only: tuple[tuple[str, bool], ...] = ()
+    """The options without which it does not act."""
+
+
+class Rewrite(Change, frozen=True, tag="rewrite"):
+    """Each match of the pattern is replaced. `action` is a key of `rewrites.ACTIONS`."""
+
+    site: Site
+    pattern: Pattern
+    action: str
+    values: tuple[int, ...] = ()
+    """The code points or ids that are put, or the number that ids are shifted or wrapped by."""
+
+
+class Cut(Change, frozen=True, tag="cut"):
+    """A further word boundary at each match."""
+
+    pattern: Pattern
+    side: Literal["before", "after", "around"]
+    manner: Literal["late", "early", "afresh"]
+    """After the reference's own splits, before them, or as if each part were a text of its own."""
+
+
+class Reclass(Change, frozen=True, tag="reclass"):
+    """Every class of the split treats these characters as it does the character `like`."""
+
+    members: Members
+    like: str
+
+
+class RegexEdit(Change, frozen=True, tag="regex"):
+    """`new` stands for `old`, which starts at `at` in the split's pattern. In it, NUL stands for `slot`."""
+
+    edit: str
+    at: int
+    old: str
+    new: str
+    slot: Slot | None = None
+
+
+class Limit(Change, frozen=True, tag="limit"):
+    """What lies past `size` is lost. For a word or a piece, `past` may say otherwise."""
+
+    site: Site | Literal["word", "piece"]
+    size: Size
+    unit: Unit
+    past: Literal["lost", "start lost", "lost but for specials", "unknown", "all lost"] = "lost"
+
+
+class Chunks(Change, frozen=True, tag="chunks"):
+    """The input is worked on in parts of at most `size`, which end at the last `seam` if they have one."""
+
+    site: Literal["text", "ids", "word"]
+    size: Size
+    unit: Unit
+    seam: Literal["", "before a space", "after a space", "after a line feed"] = ""
+
+
+class Padding(Change, frozen=True, tag="padding"):
+    filler: int
+    size: Size
+    multiple: bool
+
+
+class Blank(Change, frozen=True, tag="blank"):
+    """A text, or a stretch between added tokens, for which the reference has no ids gets these."""
+
+    ids: tuple[int, ...]
+
+
+class Algorithm(Change, frozen=True, tag="algorithm"):
+    name: str
+    """A key of `models.ALGORITHMS`."""
+
+
+class Lacking(Change, frozen=True, tag="lacking"):
+    """The model never gives these tokens."""
+
+    members: Members
+
+
+class Merges(Change, frozen=True, tag="merges"):
+    """A merge is lost, or has another place in the order."""
+
+    merge: tuple[str, str]
+    how: Literal["lost", "first", "last", "before", "after", "swapped"]
+    other: tuple[str, str] | None = None
+
+
+class Score(Change, frozen=True, tag="score"):
+    token: Annotated[int, msgspec.Meta(ge=0)]
+    by: float
+
+
+AnyChange = (
+    Rewrite
+    | Cut
+    | Reclass
+    | RegexEdit
+    | Limit
+    | Chunks
+    | Padding
+    | Blank
+    | Algorithm
+    | Lacking
+    | Merges
+    | Score
+)
+
+
+def spelled(change: Change) -> str:
+    return msgspec.json.encode(change).decode()
+
+
+def read_change(text: str) -> AnyChange:
+    """The inverse of `spelled`. Raises ValueError."""
+    change: AnyChange = msgspec.json.decode(text, type=AnyChange)
+    return change
