@@ -116,7 +116,7 @@ class Comparison:
             import os
             import traceback
 
-            os.environ.get("DEBUG") and traceback.print_exc()  # TEMP
+            os.environ.get("DEBUG") and traceback.print_exc(-2)  # TEMP
             self.notes.append(f"Not every difference could be explained ({type(error).__name__}: {error}).")
 
     def submit(self, batch: Batch, expected: Future[list[Any]]) -> Callable[[], None]:

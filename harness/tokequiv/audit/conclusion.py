@@ -115,7 +115,10 @@ def _summaries(comparison: Comparison, *, at_once: bool) -> dict[Cause, summary.
         if at_once or comparison.errors:
             found |= {cause: summary.of_state(explainer, cause) for cause in explainer.states.witnesses}
             seen = explainer.witnesses.items()
-            return {c: summary.Summary(each.simplest[0]) for c, each in seen if each.simplest} | found
+            plain = {
+                c: summary.Summary(each.simplest[0]) for c, each in seen if each.simplest and c not in found
+            }
+            return {c: telling.observed(explainer, c, each) for c, each in plain.items()} | found
         if comparison.accepting:
             explainer.generalizer.complete()
         for cause in explainer.states.witnesses:  # shrinking may have met one that no input was credited to
@@ -139,7 +142,7 @@ def _told(comparison: Comparison, cause: Cause) -> summary.Summary:
     plain = summary.summarize(comparison.explainer, cause, comparison.evidence[cause].example)
     with comparison.explaining():
         return telling.told(comparison.explainer, cause, plain)
-    return plain
+    return telling.observed(comparison.explainer, cause, plain)
 
 
 def _merge(comparison: Comparison, key: str, causes: Sequence[Cause]) -> Cause:

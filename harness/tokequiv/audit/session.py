@@ -30,6 +30,7 @@ from tokequiv.inputs.plan import Plan
 from tokequiv.ops.decode import Decode
 from tokequiv.ops.encode import Encode
 from tokequiv.ops.load import Load
+from tokequiv.patches.changes import read_change
 from tokequiv.patches.patched_reference import PatchedReference
 from tokequiv.report.write import prepare_report_dir
 
@@ -196,6 +197,14 @@ def _checked_entries(path: Path) -> list[Entry]:
                 f"{path}: the witness of {entry.id} is not valid ({error}). "
                 "Remove the entry, and write it again with --update-accepted."
             ) from None
+        for change in entry.trigger.get("changes", ()):
+            try:
+                read_change(change)
+            except ValueError as error:
+                raise TokequivError(
+                    f"{path}: a change of {entry.id} is not valid ({error}). "
+                    "Remove the entry, and write it again with --update-accepted."
+                ) from None
     return entries
 
 

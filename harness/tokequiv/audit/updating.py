@@ -141,8 +141,9 @@ class _Update:
         )
         if replay and replay.cause and bool(replay.patch) == bool(cause.patch):
             return self._maker.entry([replay.cause, cause], replay.witness, entry_id, reason)
+        summary = self._found[cause]
         causes = [cause, replay.cause] if replay and replay.cause else [cause]
-        return self._maker.entry(causes, self._found[cause].witness, entry_id, reason)
+        return self._maker.entry(causes, summary.witness, entry_id, reason, (summary.cause or cause).sentence)
 
     def _reason(self, entry_id: str, old: str, *, chosen: bool) -> str:
         """The same difference on another model of a shared file has the same reason."""

@@ -10,10 +10,13 @@ from tokequiv.excuse.cause import Cause
 from tokequiv.excuse.trigger import Trigger
 from tokequiv.formats.accept_features import feature_phrase
 from tokequiv.formats.accept_file import Entry, numbers_in
+from tokequiv.formats.description import Description
 from tokequiv.formats.recipes import packed, unpacked
 from tokequiv.ops.load import Load
 from tokequiv.ops.operation import Op
 from tokequiv.ops.table import operation_of
+from tokequiv.patches.changes import read_change
+from tokequiv.patches.fitted import patch_of
 from tokequiv.patches.patch import Patch
 
 
@@ -61,7 +64,7 @@ def witness_of(entry: Entry) -> tuple[Op, Any]:
 def cause_of(entry: Entry, patch: Patch | None) -> Cause:
     confirmed = patch or isinstance(witness_of(entry)[0], Load)
     return Cause(
-        patch.key if patch else entry.id,
+        patch.key if patch and not patch.change else entry.id,
         entry.stage,
         entry.cause,
         "accepted",
@@ -72,6 +75,11 @@ def cause_of(entry: Entry, patch: Patch | None) -> Cause:
         entry_id=entry.id,
         reason=entry.reason or None,
     )
+
+
+def fitted_patches(entry: Entry, description: Description | None) -> list[Patch]:
+    """Raises ValueError where a change is malformed, or does not apply to this tokenizer."""
+    return [patch_of(read_change(each), description) for each in entry.trigger.get("changes", ())]
 
 
 def trigger_of(entry: Entry) -> Trigger:
@@ -88,6 +96,6 @@ def trigger_of(entry: Entry) -> Trigger:
         id_lengths=frozenset(stored.get("id_lengths", ())),
         inputs=frozenset(stored.get("inputs", ())),
         features=frozenset([load_feature(item[0], entry.kind)] if isinstance(op, Load) else features),
-        empty=not item and not by_symptom and "experiment" not in stored,
+        empty=not item and not by_symptom and not {"experiment", "changes"}.intersection(stored),
         needs=needs or {op.name: frozenset() if by_symptom else op.unusual},
     )

@@ -83,6 +83,14 @@ class Excuses:
             return None if witness.unanswered and not isinstance(op, Stop) else replay
         trigger, experiment = accepted.trigger_of(entry), entry.trigger.get("experiment")
         replay.patch = self.catalogue.named(experiment, witness, known.residue) if experiment else None
+        try:
+            patches = [
+                *filter(None, [replay.patch]),
+                *accepted.fitted_patches(entry, known.patched.description),
+            ]
+        except ValueError:  # it was written for a reference that has a file
+            return replay
+        replay.patch = replay.patch if experiment else next(iter(patches), None)
         if pins and pins["entry"] != accepted.entry_digest(entry):
             replay.edited = True
         elif not accepted.is_as_stored(entry, witness):
@@ -96,6 +104,8 @@ class Excuses:
         if not (changed or replay.edited or (experiment and not replay.patch)):
             same = (each for each in self.witnesses if each.entry_id == entry.id and not replay.patch)
             replay.cause = known.add(next(same, accepted.cause_of(entry, replay.patch)), trigger)
+            for patch in patches[1:]:
+                known.add_patch(replay.cause, patch)
         return replay
 
     def _shows_another_fault(self, replay: Replay, entries: Sequence[Entry]) -> bool:

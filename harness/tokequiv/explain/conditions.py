@@ -165,7 +165,7 @@ class Conditions:
     @staticmethod
     def padding(filler: str, length: int, unit: str) -> str:
         """Words of just this length, the last of which a space can follow."""
-        start = lengths.head(filler * length, length, cast(Unit, unit))
+        start: str = lengths.head(filler * length, length, cast(Unit, unit))
         return start.rstrip() + "b" * (length - UNITS[unit](start.rstrip()))
 
     def at_seam(self, core: str, offset: int, size: int, unit: Unit) -> Condition:

@@ -21,6 +21,7 @@ from tokequiv.formats.accept_file import PROBES_VERSION, Entry, experiment_name
 from tokequiv.inputs.corpora import shipped
 from tokequiv.ops.answers import Failure, NoAnswer, are_ids, parting
 from tokequiv.ops.operation import Op
+from tokequiv.patches.patch import Patch
 
 _BROAD = 1 / 3
 """A fault in a whole script takes under a tenth of the prose, and one in every vowel over a third."""
@@ -54,21 +55,24 @@ class EntryMaker:
         self._probes = probes
         self._ordinary: dict[Op, list[Account]] = {}
 
-    def entry(self, causes: Sequence[Cause], witness: Outcome, entry_id: str, reason: str) -> Entry:
-        """The first cause gives the entry its sentence, and all of them its trigger."""
+    def entry(
+        self, causes: Sequence[Cause], witness: Outcome, entry_id: str, reason: str, sentence: str = ""
+    ) -> Entry:
+        """The first cause gives the entry its stage and by default its sentence, and all of them its trigger."""
         cause, pair = causes[0], self._known.pair
         trigger = reduce(or_, (self._known.triggers[each] for each in causes))
+        patches = [patch for each in causes for patch in self._known.patches_of(each)]
         entry = Entry(
             id=entry_id,
             candidate=pair.candidate.port,
-            cause=cause.sentence,
+            cause=sentence or cause.sentence,
             reason=reason,
             stage=cause.stage,
             kind=witness.kind,
             witness=stored_witness(witness),
             options=witness.op.options,
             shows=_shown(pair, witness),
-            trigger=_stored(cause, trigger, witness),
+            trigger=_stored(patches, trigger, witness),
         )
         if pair.recorded:  # it lists each input with its answer, and vectors cannot be asked for a probe
             return replace(entry, actual=None if cause.patch else answer_digest(witness))
@@ -92,14 +96,15 @@ class EntryMaker:
             "tried": len(accounts),
             "differ": sum(not set(causes).isdisjoint(a.causes) for a in accounts),
         }
-        if op.name not in JUDGES and not causes[0].patch:
+        if op.name not in JUDGES and not self._known.patches_of(causes[0]):
             share["hold_trigger"] = sum(any(trigger.spans_in(each.origin.input)) for each in accounts)
         return share if accounts else {}
 
 
-def _stored(cause: Cause, trigger: Trigger, witness: Outcome) -> dict[str, Any]:
+def _stored(patches: Sequence[Patch], trigger: Trigger, witness: Outcome) -> dict[str, Any]:
     stored = {
-        "experiment": experiment_name(cause.patch.key) if cause.patch else None,
+        "experiment": next((experiment_name(each.key) for each in patches if not each.change), None),
+        "changes": list(dict.fromkeys(each.key for each in patches if each.change)),
         "code_points": list(code_point_ranges(trigger.code_points)),
         "strings": sorted(trigger.strings),
         "patterns": sorted(trigger.patterns),
@@ -110,7 +115,9 @@ def _stored(cause: Cause, trigger: Trigger, witness: Outcome) -> dict[str, Any]:
         "features": [] if witness.op.name == "load" else list(map(feature_data, sorted(trigger.features))),
         "needs": {} if witness.symptoms else {op: sorted(options) for op, options in trigger.needs.items()},
     }
-    if stored["experiment"] and sum(map(bool, stored.values())) == 2:
+    if patches and not any(
+        value for name, value in stored.items() if name not in ("experiment", "changes", "needs")
+    ):
         del stored["needs"]  # nothing is taken out of an input, so no option matters
     return {name: value for name, value in stored.items() if value}
 

@@ -24,8 +24,11 @@ def _has_affixes(description: Description) -> bool:
     return description.model == "BPE" and any(map(description.model_options.get, names))
 
 
-def algorithms(description: Description) -> list[AnyChange]:
-    fitting = (name for name, way in ALGORITHMS.items() if description.model in way.models.split())
+def algorithms(description: Description, *, unknown: bool) -> list[AnyChange]:
+    """`unknown` says that the answers part at the unknown token, which no score has a say in."""
+    fitting = [name for name, way in ALGORITHMS.items() if description.model in way.models.split()]
+    if unknown and description.model == "Unigram":
+        fitting = [name for name in fitting if not name.startswith("scores")]
     return [] if _has_affixes(description) else list(map(Algorithm, fitting))
 
 

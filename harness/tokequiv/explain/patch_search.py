@@ -29,7 +29,7 @@ from tokequiv.ops.answers import parting
 from tokequiv.ops.decode import Decode
 from tokequiv.ops.operation import Op
 from tokequiv.patches.catalogue import Catalogue
-from tokequiv.patches.changes import AnyChange, Blank
+from tokequiv.patches.changes import AnyChange, Blank, Lacking, Merges, Score
 from tokequiv.patches.controls import Effect, control_inputs
 from tokequiv.patches.patch import Patch
 
@@ -171,16 +171,19 @@ class PatchSearch:
             return
         yield length_fits.of_encoding(trials)
         spelling, (ours, theirs) = self._reader.spelling(residue), parting(*residue[2:4])
-        gives_up = bool(description and description.unk_id in (*ours, *theirs))
-        if fit and not (spelling and spelling.same_text):
+        gives_up = bool(description and description.unk_id in (*residue.expected, *residue.actual))
+        same_text = bool(spelling and spelling.same_but_for_spaces)
+        if description and (gives_up or same_text):
+            yield model_fits.algorithms(description, unknown=gives_up)
+        if not fit:
+            return
+        if not (spelling and spelling.same_text):
             yield [Blank(tuple(theirs))] if not ours and witness.input else ()
             both = [rewrite_fits.of_the_text(fit, spelling), rewrite_fits.of_the_answer(fit)]
             yield chain(*both[:: -1 if self._is_about_specials(witness) else 1])
-        if (
-            fit
-            and spelling
-            and (spelling.same_but_for_spaces or gives_up or self._reader.added_in(witness.input))
-        ):
+        yield rewrite_fits.of_special_tokens(fit)
+        may_be_cuts = same_text or gives_up or bool(self._reader.added_in(witness.input))
+        if spelling and may_be_cuts:
             shapes = self.neighbours.tokens_of_each_shape(Random("fit"))
             shapes += split_fits.telling_texts(list(dict.fromkeys(witness.input))[:8], description)
             inputs += shapes
@@ -189,17 +192,15 @@ class PatchSearch:
                 *split_fits.classes(fit),
                 *split_fits.regex_edits(fit, shapes),
             ]
-        if description and (spelling and spelling.same_but_for_spaces or gives_up or not theirs):
-            yield model_fits.algorithms(description)
-            if fit and spelling:
-                yield list(model_fits.lacking(trials, self.neighbours, description))[
-                    0 if single_tokens else 1 :
-                ]
-            if fit and spelling and single_tokens:
-                yield [*model_fits.merges(trials, description), *model_fits.scores(trials, description)]
-        if fit and (
-            not spelling or spelling.same_but_for_spaces or gives_up or self._reader.added_in(witness.input)
-        ):
+        if description and spelling and (same_text or gives_up or not theirs):
+            lacking = list(model_fits.lacking(trials, self.neighbours, description))
+            yield lacking if single_tokens else lacking[1:]
+            yield (
+                chain(model_fits.merges(trials, description), model_fits.scores(trials, description))
+                if single_tokens
+                else ()
+            )
+        if may_be_cuts or not spelling:
             yield split_fits.cuts(fit)
 
     def _is_about_specials(self, witness: Outcome) -> bool:
@@ -229,8 +230,8 @@ class PatchSearch:
 
 
 def _ends(patch: Patch) -> bool:
-    """A change to one token explains all near its witness, although a cut may explain far more."""
-    return patch.stage != "model" or not patch.change or bool(patch.model)
+    """A change to the model may explain all near its witness, although a cut explains far more."""
+    return not isinstance(patch.change, Lacking | Merges | Score)
 
 
 def _best(trials: Trials, rivals: Sequence[Patch], inputs: Sequence[Any]) -> tuple[Patch, Effect] | None:

@@ -24,6 +24,7 @@ from tokequiv.patches.members import ALL, CHARACTERS, Members
 from tokequiv.patches.pattern import Matcher, Pattern, Slot, Strings, as_text, strings_of
 
 _LONGEST_CONTEXT, _EXAMPLES = 16, 24
+_RAGGED = 10
 _MOST_WIDENED = 5
 """A longer pattern is a word, whose letters are not widened one by one."""
 
@@ -115,6 +116,10 @@ def members_like(
     return characters_like(codes[0], test, effort=effort, one_kind=one_kind)
 
 
+def is_ragged(members: Members) -> bool:
+    return len(members.terms + members.plus + members.minus) > _RAGGED
+
+
 def _kept(context: Sequence[Cell]) -> list[int]:
     """The numbers of cells to try keeping: a few, or all but the outermost."""
     return sorted({*range(min(4, len(context))), max(0, len(context) - 1)}) if context else []
@@ -200,8 +205,16 @@ class PatternFit:
             )
         for cell in (each for each in cells if not each.slot.strings):
             test, alone = self._test(draft, cell, make, site), draft.match == (cell,)
-            members = members_like(draft, cell, test, self.trials.description, effort=effort, one_kind=alone)
-            if members == cell.slot.members:
+            members = members_like(
+                draft,
+                cell,
+                test,
+                self.trials.description,
+                effort=effort if alone or effort is Effort.GLANCE else Effort.ROUGH,
+                one_kind=alone,
+            )
+            # A ragged context is the vocabulary's doing, and no rule of a port's.
+            if members == cell.slot.members or (len(draft.cells) > 1 and is_ragged(members)):
                 continue
             wider = draft.with_members(cell, members)
             draft = wider if self._spoils_no_more(draft, wider, make, site) else draft

@@ -135,12 +135,21 @@ class Reader:
         if "add_special" in op.unusual and not self.pair.cannot(op.flipped("add_special")):
             return Symptom("specials", "post-processor", f"With specials added, t{gives[1:]}.")
         if self.added_in(text) and (
-            added.intersection(expected, actual)
-            or added.intersection((*ours, *theirs))
-            or op.unusual - {"add_special"}
+            added.intersection((*expected, *actual)) or "parse_special" in op.unusual
         ):
-            return Symptom("added", "added-tokens", f"{gives}, in a text that holds an added token.")
-        if description.unk_id in (*ours, *theirs):
+            lost, gained = (
+                added.intersection(one).difference(other) for one, other in ((ours, theirs), (theirs, ours))
+            )
+            sentence = f"{gives}, beside the text of an added token."
+            if lost or gained:
+                who, other = ("reference", "candidate") if lost else ("candidate", "reference")
+                sentence = f"The {who} matches the added token {token_names([min(lost or gained)], description)} here, and the {other} does not."
+            return Symptom("added", "added-tokens", sentence)
+        if len(actual) < len(expected) and expected[: len(actual)] == actual and actual:
+            return Symptom(
+                "short", "unknown", f"The candidate's ids end early: they lack the last, {names[0]}."
+            )
+        if description.unk_id in (*expected, *actual):
             return Symptom(
                 f"unknown-token:{description.unk_id in ours}:{bool(ours and theirs)}", "unknown", f"{gives}."
             )

@@ -35,6 +35,8 @@ class Edits:
             yield from self._of_branches(group)
         for unit in units:
             yield from self._of_case(unit)
+            yield self._edit("not at the end", unit, r"(?:{})(?=[\s\S])")
+            yield self._edit("not at the start", unit, r"(?<=[\s\S])(?:{})")
         for branch in (branch for group in groups for branch in group.branches):
             for node in branch:
                 yield from self._of_node(node, alone=len(branch) == 1)

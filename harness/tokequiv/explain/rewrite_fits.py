@@ -1,21 +1,22 @@
 """Fits a rewrite: of the input, to one that has the candidate's answer, or of the reference's answer to that."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import compress, product
 from typing import Any, NamedTuple
 
 import msgspec
 
-from tokequiv.explain.pattern_fit import Draft, PatternFit
+from tokequiv.explain.pattern_fit import Cell, Draft, PatternFit
 from tokequiv.explain.reading import Spelling
 from tokequiv.formats.surface import spell_bytes
 from tokequiv.ops.answers import parting, shared_start
 from tokequiv.patches.changes import AnyChange, Lacking, Rewrite, Site
 from tokequiv.patches.members import LAST_CODE, Members
 from tokequiv.patches.patch import Patch
-from tokequiv.patches.pattern import Pattern, Slot
-from tokequiv.patches.rewrites import COUNTED, FUNCTIONS, SPARING, acted_on
+from tokequiv.patches.pattern import Matcher, Pattern, Slot
+from tokequiv.patches.rewrites import COUNTED, FUNCTIONS, SPARING, UNMATCHED, acted_on
 
 _EVERY_SPAN = 6
 """A witness up to this length has each of its stretches tried, and a longer one those at which it parts."""
@@ -80,7 +81,17 @@ def _fitted(fit: PatternFit, site: Site, sequence: Any, seeds: Sequence[Seed]) -
         if found and not (seed.action in SPARING and found[0].match[0].slot.strings):
             trimmed[make(found[0].pattern)] = found[0], make, found[1]
     ranked = sorted(trimmed.values(), key=lambda row: (row[2].spoiled, -row[2].fixed, len(row[0].cells)))
-    return [fit.widened(draft, make, site) for draft, make, _ in ranked[:_MOST_WIDENED]]
+    fitted = (fit.widened(draft, make, site) for draft, make, _ in ranked[:_MOST_WIDENED])
+    return [each for each in fitted if not _is_a_coincidence(each)]
+
+
+def _is_a_coincidence(change: AnyChange) -> bool:
+    """Any id is any other plus some number, so only a whole range of them shows a shift."""
+    assert isinstance(change, Rewrite)
+    if change.action != "shift":
+        return False
+    members = change.pattern.match[0].members
+    return not members.terms and all(last - first < _EVERY_SPAN for first, last in members.plus)
 
 
 def _rewrite(site: Site, seed: Seed, pattern: Pattern) -> Rewrite:
@@ -149,6 +160,17 @@ def of_the_text(fit: PatternFit, spelling: Spelling | None) -> list[AnyChange]:
         sparing = [Seed(start, end, name) for name in SPARING for start, end in spans if end - start == 1]
         seeds = [*(each for each in seeds if each.action in _PLAIN), *sparing, *seeds]
     return _fitted(fit, "text", text, seeds)
+
+
+def of_special_tokens(fit: PatternFit) -> Iterator[AnyChange]:
+    """A special token that is missed in some places."""
+    text, slot = fit.trials.witness.input, Slot(strings="special")
+    for span in Matcher(Pattern((slot,)), fit.trials.description).spans(text)[-2:]:
+        make = partial(_rewrite, "text", Seed(*span, UNMATCHED))
+        literal = Draft.literal(text, *span)
+        for draft in (replace(literal, match=(Cell(slot, *span),)), literal):
+            if found := fit.trimmed(draft, make, "text"):
+                yield fit.widened(found[0], make, "text")
 
 
 def of_the_ids(fit: PatternFit, pieces: dict[bytes, int]) -> list[AnyChange]:

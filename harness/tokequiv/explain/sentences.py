@@ -38,6 +38,8 @@ _EDITS = {
     "from the right": "grouped {old} from the right of a run, not from the left",
     "not after": "did not match {old} after {slot}",
     "not before": "did not match {old} before {slot}",
+    "not at the end": "did not match {old} at the end of the text",
+    "not at the start": "did not match {old} at the start of the text",
     "apostrophe": "took {slot} for the apostrophe of a contraction too",
     "class wider": "had a class {old} that matches {slot} too",
     "class narrower": "had a class {old} that does not match {slot}",
@@ -126,7 +128,7 @@ def _clause(change: AnyChange, description: Description | None) -> str:
             old, new = (f"`{each.strip('|')}`" for each in (change.old, change.new))
             slot = text.members(change.slot.members) if change.slot else ""
             if change.edit.startswith("not ") and "'s|" in old:
-                return f"does not match a contraction ({old}) {change.edit[4:]} {slot}, and so cuts it apart"
+                return f"does not match a contraction ({old}) {change.edit[4:]}{' ' * bool(slot)}{slot}, and so cuts it apart"
             return "splits text as if its pattern " + _EDITS[change.edit].format(
                 old=old, new=new, slot=slot, at=change.at
             )

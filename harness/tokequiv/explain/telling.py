@@ -20,9 +20,8 @@ _INCOMPLETE = " On some inputs that this bears on, its answer is another still."
 
 def can_be_verified(explainer: Explainer, cause: Cause, summary: Summary) -> bool:
     """Vectors cannot be asked, a judge has said what it saw, and each try of a hang would cost the timeout."""
-    found_here = (
-        cause.status == "new" and cause is not UNEXPLAINED and cause not in explainer.states.witnesses
-    )
+    found_here = cause.status == "new" and cause is not UNEXPLAINED and not cause.entry_id
+    found_here = found_here and cause not in explainer.states.witnesses
     asked_freely = not explainer.pair.recorded and summary.witness.symptoms is None and cause.kind != "hang"
     return found_here and asked_freely
 
@@ -49,30 +48,54 @@ def told(explainer: Explainer, cause: Cause, summary: Summary) -> Summary:
         return replace(
             summary, cause=replace(cause, sentence=sentence, confidence="confirmed", fix=cause.patch.fix)
         )
-    symptom = explainer.reader.symptom(witness)
     import os
 
     os.environ.get("DEBUG") and print("  UNCONFIRMED", [ascii(p.key)[:330] for p in patches])  # TEMP
-    if many := cause in explainer.pervasive and _MANY.get(explainer.reader.looks(witness)):
-        symptom = replace(symptom, sentence=f"{many} {symptom.sentence}")
-    seen_only = replace(Cause.behind(replace(symptom, key=cause.key), cause.kind), patch=cause.patch)
-    return replace(
-        summary,
-        cause=replace(seen_only, confidence="confirmed") if confirmed and witness.failure else seen_only,
+    summary = observed(explainer, cause, summary)
+    assert summary.cause
+    return (
+        replace(summary, cause=replace(summary.cause, confidence="confirmed"))
+        if confirmed and witness.failure
+        else summary
     )
+
+
+def observed(explainer: Explainer, cause: Cause, summary: Summary) -> Summary:
+    """With a sentence about the witness that is shown, in the place of a guess. It asks no engine."""
+    if cause.confidence == "confirmed" or not can_be_verified(explainer, cause, summary):
+        return summary
+    symptom = explainer.reader.symptom(summary.witness)
+    if many := cause in explainer.pervasive and _MANY.get(explainer.reader.looks(summary.witness)):
+        symptom = replace(symptom, sentence=f"{many} {symptom.sentence}")
+    return replace(
+        summary, cause=replace(Cause.behind(replace(symptom, key=cause.key), cause.kind), patch=cause.patch)
+    )
+
+
+def _is_a_list_of_cases(explainer: Explainer, cause: Cause) -> bool:
+    patches = explainer.known.patches_of(cause)
+    return len(patches) > 2 and all(patch.change and '"terms"' not in patch.key for patch in patches)
 
 
 def alike_and_unconfirmed(explainer: Explainer, summaries: Mapping[Cause, Summary]) -> dict[str, list[Cause]]:
     """By the key of their finding, the causes that nothing measured tells apart."""
     groups: dict[str, list[Cause]] = {}
+    unconfirmed = set()
     for cause, summary in summaries.items():
-        if summary.cause and summary.cause.confidence != "confirmed" and not summary.witness.failure:
-            looks = explainer.reader.looks(summary.witness)
-            key = SEGMENTATION if looks == "pieces" else f"{summary.witness.op.name}:{looks}"
-            of_length = cause.key in (LONG_TEXT, "decode:long")
-            pervasive = any(each.key == key for each in explainer.pervasive)
-            groups.setdefault(cause.key if of_length and not pervasive else key, []).append(cause)
-    return {key: causes for key, causes in groups.items() if len(causes) > 1}
+        if not summary.cause or summary.witness.failure:
+            continue
+        looks = explainer.reader.looks(summary.witness)
+        key = SEGMENTATION if looks == "pieces" else f"{summary.witness.op.name}:{looks}"
+        if cause.key in (LONG_TEXT, "decode:long") and not any(
+            each.key == key for each in explainer.pervasive
+        ):
+            continue
+        if summary.cause.confidence != "confirmed":
+            unconfirmed.add(key)
+        elif not _is_a_list_of_cases(explainer, cause):
+            continue
+        groups.setdefault(key, []).append(cause)
+    return {key: causes for key, causes in groups.items() if len(causes) > 1 and key in unconfirmed}
 
 
 def merged(explainer: Explainer, key: str, causes: Sequence[Cause]) -> Cause:

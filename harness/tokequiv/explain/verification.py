@@ -6,7 +6,7 @@ The inputs are made from other words, stand-ins and draws than any that a change
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from random import Random
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from tokequiv.compare.outcome import LONG, Outcome, failure_symptom
 from tokequiv.excuse.cause import Cause
@@ -15,6 +15,7 @@ from tokequiv.excuse.trigger import Trigger
 from tokequiv.explain.conditions import Condition, Conditions, any_of
 from tokequiv.explain.neighbours import Neighbours
 from tokequiv.explain.pattern_fit import Cell, Draft, members_like
+from tokequiv.explain.reading import focus_of
 from tokequiv.explain.split_fits import telling_texts, texts_for
 from tokequiv.explain.sweep import Effort
 from tokequiv.explain.trials import Verdict, verdict_on
@@ -23,7 +24,7 @@ from tokequiv.ops.answers import parting, shared_start
 from tokequiv.ops.units import UNITS
 from tokequiv.patches.changes import Site, Unit
 from tokequiv.patches.members import CHARACTERS, Members, bits_between, ranges_in
-from tokequiv.patches.pattern import Pattern
+from tokequiv.patches.pattern import Matcher, Pattern, Slot
 
 _FEWEST_FIXED = 3
 """A change is confirmed by this many fresh answers that only it gives, unless it acts on one input alone."""
@@ -179,11 +180,15 @@ class Verification:
         drafts = self._widened()
         for variant in dict.fromkeys((tuple(drafts), tuple(map(_plainer, drafts)))):
             yield any_of([made.holding(self._site, each.pattern) for each in variant])
-        for cell in drafts[0].match[:_MOST_WIDENED] if len(drafts[0].cells) > 1 else ():
-            if not (
-                self._site == "text" and item[cell.start : cell.end].isalpha() and item[cell.start].isascii()
-            ):
+        for cell in (
+            drafts[0].match if len(drafts[0].cells) > 1 and len(drafts[0].match) <= _MOST_WIDENED else ()
+        ):
+            if self._site != "text" or cell.slot.strings or focus_of(item[cell.start : cell.end]):
                 yield made.holding(self._site, Pattern((cell.slot,)))
+        if self._site == "text" and (added := made.holding("text", Pattern((Slot(strings="added"),)))).holds(
+            self._witness
+        ):
+            yield added
         description, witness = self._neighbours.description, self._witness
         if self._site == "text" and description and not witness.failure and self._cause.stage == "model":
             ids = seen.ids.union(parting(*witness[2:4])[0])
@@ -215,7 +220,7 @@ class Verification:
                     (s for s in reversed(steps) if places[-1] - places[0] >= s and places[0] < s), None
                 )
             ):
-                yield self._conditions.at_seam(core, places[0], step, cast(Unit, unit))
+                yield self._conditions.at_seam(core, places[0], step, unit)
 
     def _of_length(self) -> Iterator[Condition]:
         item, made = self._item, self._conditions
@@ -242,9 +247,10 @@ class Verification:
             examples = self._conditions.holding(self._site, wider.pattern).examples(Random(0), _SHORT // 8)
             if any(cell.slot.strings for cell in wider.match) and all(self.shows(examples).values()):
                 draft = wider
-        for cell in (
-            each for each in draft.match if not each.slot.strings and len(draft.match) <= _MOST_WIDENED
-        ):
+        added = Matcher(Pattern((Slot(strings="added"),)), description)
+        tokens = added.spans(self._item) if self._site == "text" else []
+        cells = [c for c in draft.match if not (c.slot.strings or any(a <= c.start < b for a, b in tokens))]
+        for cell in cells if len(cells) <= _MOST_WIDENED else ():
 
             def test(codes: Sequence[int], cell: Cell = cell, draft: Draft = draft) -> dict[int, bool]:
                 inputs = {draft.filled(cell, code): code for code in codes}

@@ -25,7 +25,17 @@ _WITNESS_KEYS = ("text", "repeat", "ids", "prompt", "pair", "conversation", "rol
 _WHAT_IS_ASKED = ("offsets", "as_saved", "timed")
 _KINDS = ("mismatch", "error", "crash", "hang", "slow")
 _RANGE = re.compile(r"(U\+[0-9A-Fa-f]{1,6}|\d{1,9})(?:\.\.(U\+[0-9A-Fa-f]{1,6}|\d{1,9}))?")
-_TRIGGER_LISTS = ("code_points", "strings", "patterns", "ids", "id_runs", "id_lengths", "inputs", "features")
+_TRIGGER_LISTS = (
+    "code_points",
+    "strings",
+    "patterns",
+    "ids",
+    "id_runs",
+    "id_lengths",
+    "inputs",
+    "features",
+    "changes",
+)
 _FEWEST_IDS = 24
 _MOST_MEMBERS = 1 << 21
 """Of one trigger's ranges together: every code point, or every id of several large vocabularies."""

@@ -3,17 +3,19 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain, pairwise
 from typing import Any
 
 from tokequiv.formats.affixes import edge_ids
 from tokequiv.formats.description import Description
+from tokequiv.ops.encode import Encode
 from tokequiv.ops.operation import Op
 from tokequiv.patches import changes, lengths, models, splits
 from tokequiv.patches.changes import AnyChange
 from tokequiv.patches.members import codes_in, tokens_of
 from tokequiv.patches.patch import DECODE, ENCODE, Order, Patch, Run
 from tokequiv.patches.pattern import Matcher, Pattern, Slot
-from tokequiv.patches.rewrites import ACTIONS, SPARING, rewritten
+from tokequiv.patches.rewrites import ACTIONS, SPARING, UNMATCHED, rewritten
 
 OF_IDS, OF_ANSWERS = ("encoded", "ids"), ("encoded", "decoded")
 _STAGES = {"text": "normalizer", "encoded": "post-processor", "word": "model"}
@@ -89,6 +91,8 @@ def _rewriting(blank: Patch, change: changes.Rewrite, description: Description |
     matcher = Matcher(change.pattern, description, of_ids=change.site in OF_IDS)
     matcher.holds("")
     work = partial(rewritten, change, matcher)
+    if change.action == UNMATCHED:
+        return replace(blank, stage="added-tokens", around=partial(_unmatched, matcher, description))
     if change.site == "pieces":
         return replace(blank, edit=lambda each: replace(each, tokens=[t and work(t) for t in each.tokens]))
     patch = _at_its_site(blank, change.site, lambda _, sequence: work(sequence))
@@ -123,6 +127,32 @@ def in_parts(
     whole = iter(inner(op, [item for item, each in zip(inputs, split, strict=True) if len(each) < 2]))
     joined = iter(lengths.joined(inner, op, [each for each in split if len(each) > 1], edges))
     return [next(joined if len(each) > 1 else whole) for each in split]
+
+
+def _unmatched(
+    matcher: Matcher, description: Description | None, inner: Run, op: Op, texts: Sequence[Any]
+) -> list[Any]:
+    specials = Matcher(Pattern((Slot(strings="special"),)), description)
+    tokens = {each.content: each.id for each in description.added} if description else {}
+    before, after = edge_ids(description) if description and op.options["add_special"] else ([], [])
+    answers, split = inner(op, texts), dict[int, list[str]]()
+    for at, text in enumerate(texts if op.options["parse_special"] else ()):
+        if hidden := {start for start, _ in matcher.spans(text)}:
+            cuts = [
+                0,
+                *(end for span in specials.spans(text) if span[0] not in hidden for end in span),
+                len(text),
+            ]
+            split[at] = [text[start:end] for start, end in pairwise(cuts)]
+    between = iter(
+        inner(Encode(parse_special=False), [part for parts in split.values() for part in parts[::2]])
+    )
+    for at, parts in split.items():
+        ids = [[tokens[part]] if number % 2 else next(between) for number, part in enumerate(parts)]
+        answers[at] = (
+            list(chain(before, *ids, after)) if all(isinstance(each, list) for each in ids) else None
+        )
+    return answers
 
 
 def _filled(

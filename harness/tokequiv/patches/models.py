@@ -116,6 +116,17 @@ def _greedy(vocabulary: Vocabulary, word: str, pick: Callable[..., int] = max) -
     return pieces
 
 
+def _without_return(vocabulary: Vocabulary, word: str) -> list[str]:
+    pieces, start = [], 0
+    while start < len(word):
+        prefix, end = vocabulary.prefix if start else "", start + 1
+        while end < len(word) and prefix + word[start : end + 1] in vocabulary.starts:
+            end += 1
+        pieces.append(prefix + word[start:end])
+        start = end
+    return pieces
+
+
 def _from_the_end(vocabulary: Vocabulary, word: str) -> list[str]:
     pieces, end = [], len(word)
     while end:
@@ -184,6 +195,11 @@ _ANY, _GIVING_UP = (
     "keeps the pieces of a word before a character that has none, and ",
 )
 ALGORITHMS: Mapping[str, Way] = {
+    "plain": Way(
+        "BPE",
+        "merges nothing across a character that has no token, where the reference drops it and merges on",
+        _ordered(lambda _, rank, __, ___: rank),
+    ),
     "rightmost": Way(
         "BPE",
         "breaks a tie between equal merges from the right, where the reference takes the leftmost",
@@ -220,6 +236,11 @@ ALGORITHMS: Mapping[str, Way] = {
     ),
     "longest": Way("BPE Unigram", "greedily takes the longest piece that matches, from the left", _greedy),
     "longest-last": Way(_ANY, "greedily takes the longest piece that matches, from the right", _from_the_end),
+    "no-return": Way(
+        "WordPiece",
+        "follows a word as far as any token begins like it, and does not go back to the last whole token",
+        _without_return,
+    ),
     "shortest": Way(_ANY, "takes the shortest piece that matches", lambda v, word: _greedy(v, word, min)),
     "fewest": Way(
         "BPE Unigram",

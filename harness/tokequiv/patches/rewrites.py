@@ -64,11 +64,14 @@ ENDING = {
     "stop": Action(lambda part, _: part[:0], "loses everything from {0} on"),
     "stop after": Action(lambda part, _: part, "loses everything after {0}"),
 }
+UNMATCHED = "unmatched"
+"""A special token that this matches is not parsed."""
 ACTIONS = {
     "drop": Action(lambda part, _: part[:0], "drops {0}"),
     "put": Action(lambda _, new: new, "turns {0} into {1}"),
     "first": Action(lambda part, _: part[:1], "keeps only the first of {0}"),
     "swap": Action(lambda ids, both: [both[ids[0] == both[0]]], "swaps {1}"),
+    UNMATCHED: Action(lambda part, _: part, "takes {0} for ordinary text"),
     "double": Action(lambda part, _: part + part, "doubles {0}"),
     "reverse": Action(lambda part, _: part[::-1], "reverses {0}"),
     **ENDING,

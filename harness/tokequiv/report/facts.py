@@ -253,9 +253,10 @@ def impact(finding: Finding) -> str:
 
 
 def explanation_rows(finding: Finding) -> list[Row]:
-    """Whose fault it is, how much it matters and what to do."""
+    """When it shows, whose fault it is, how much it matters and what to do."""
     odd = f"{finding.odd_one_out} is the odd one out." if finding.odd_one_out else ""
     rows = [
+        ("when", one_line(finding.when or "")),
         ("fix", plain(finding.fix or "")),
         ("blame", one_line(finding.blame or odd)),
         ("accepted", plain(finding.reason or "")),
