@@ -49,7 +49,8 @@ _FEW_CHARACTERS = 200
 """For words this short in all, picking their pieces is far quicker than loading a whole vocabulary."""
 _KEPT_PROBES = 16
 """A compiled probe takes some megabytes, and some milliseconds to make again."""
-_KEPT_MODELS = 4
+_KEPT_MODELS = 7
+"""The plain one, one for each of the few tokens or merges that a candidate may have wrong, and a trial."""
 _AT_ONCE = 1024
 """The library takes over a kilobyte for each text of a batch."""
 

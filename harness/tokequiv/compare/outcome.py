@@ -14,7 +14,7 @@ BOTH_REFUSE = Unsupported("both sides refuse some inputs")
 LONG = 24
 """A minimal witness of this length is about length itself: no added token or common word is longer."""
 FAILS = {"error": "fails", "crash": "crashes", "hang": "hangs"}
-_VARYING = re.compile(r"""'.*'|".*"|(?<=: ).*[^ -~].*|(0x|U\+)?[0-9a-fA-F]*\d[0-9a-fA-F]*""")
+_VARYING = re.compile(r"""'.*'|".*"|(?<=: ).*[^ -~].*|0x[0-9a-fA-F]+|(U\+)?[0-9a-fA-F]*\d[0-9a-fA-F]*""")
 """Quoted text and numbers in an error message vary with the input; the rest names the failure."""
 
 

@@ -49,7 +49,10 @@ def _parted_merges(trials: Trials, description: Description) -> tuple[list[Merge
     return sorted(set(ours) - set(theirs), key=by_rank), sorted(set(theirs) - set(ours), key=by_rank)
 
 
-def lacking(trials: Trials, neighbours: Neighbours, description: Description) -> Iterator[AnyChange]:
+def lacking(
+    trials: Trials, neighbours: Neighbours, description: Description, lacks: dict[int, bool | None]
+) -> Iterator[AnyChange]:
+    """`lacks` keeps, from one witness to the next, whether the candidate fails to give each token."""
     results = [description.ids.get("".join(each)) for each in _parted_merges(trials, description)[0]]
     suspects = dict.fromkeys(chain(results[:_TRIED], parting(*trials.residue[2:4])[0][:_TRIED]))
     narrow = (Lacking(Members.of([index])) for index in suspects if index not in (None, description.unk_id))
@@ -59,11 +62,13 @@ def lacking(trials: Trials, neighbours: Neighbours, description: Description) ->
 
     def test(ids: Sequence[int]) -> Mapping[int, bool]:
         """It does not go through `trials`, which would keep an outcome for each token."""
-        texts = {neighbours.token_text(index): index for index in ids}
+        texts = {neighbours.token_text(index): index for index in ids if index not in lacks}
+        lacks.update(dict.fromkeys(texts.values()))
         outcomes = trials.known.residue(trials.known.pair.answered(trials.op, list(texts)))
-        return {
-            texts[o.input]: texts[o.input] not in o.actual for o in outcomes if texts[o.input] in o.expected
-        }
+        lacks.update(
+            {texts[o.input]: texts[o.input] not in o.actual for o in outcomes if texts[o.input] in o.expected}
+        )
+        return {index: told for index in ids if (told := lacks.get(index)) is not None}
 
     members = tokens_like(found.members.plus[0][0], test, description, effort=Effort.THOROUGH)
     yield from [Lacking(Members(members.terms, minus=members.minus))] if members.terms else ()
@@ -92,5 +97,10 @@ def scores(trials: Trials, description: Description) -> Iterator[AnyChange]:
         return
     lead = sum(table[index] for index in ours) - sum(table[index] for index in theirs)
     for ids, sign in ((ours, -1), (theirs, 1)):
-        for index, margin in product(list(dict.fromkeys(ids))[:_TRIED], _MARGINS):
+        ordinary = [
+            index
+            for index in dict.fromkeys(ids)
+            if index not in (description.unk_id, *description.special_ids)
+        ]
+        for index, margin in product(ordinary[:_TRIED], _MARGINS):
             yield Score(index, round(sign * (lead + margin), 3))

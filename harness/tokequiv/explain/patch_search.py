@@ -66,6 +66,7 @@ class PatchSearch:
         self._known, self._catalogue, self._reader, self._effort = known, catalogue, reader, effort
         self.neighbours = Neighbours(known.pair, known.patched)
         self._fits_left = _MOST_FITS * (4 if effort is Effort.THOROUGH else 1)
+        self._lacks: dict[int, bool | None] = {}
         self._in_vain: Counter[tuple[str, str]] = Counter()
         self._controls: dict[Op, list[Outcome]] = {}
 
@@ -193,7 +194,7 @@ class PatchSearch:
                 *split_fits.regex_edits(fit, shapes),
             ]
         if description and spelling and (same_text or gives_up or not theirs):
-            lacking = list(model_fits.lacking(trials, self.neighbours, description))
+            lacking = list(model_fits.lacking(trials, self.neighbours, description, self._lacks))
             yield lacking if single_tokens else lacking[1:]
             yield (
                 chain(model_fits.merges(trials, description), model_fits.scores(trials, description))

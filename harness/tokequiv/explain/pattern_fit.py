@@ -177,7 +177,11 @@ class PatternFit:
         ]
         old, new = (self.trials.verdicts(self.trials.patch(make(d.pattern)), inputs) for d in (draft, wider))
         spoiled = [list(each.values()).count(Verdict.SPOILED) for each in (old, new)]
-        return new.get(inputs[0]) is Verdict.FIXED and spoiled[1] <= spoiled[0]
+        fixed = [list(each.values()).count(Verdict.FIXED) for each in (old, new)]
+        names_more = any(cell.slot.strings for cell in set(wider.match) - set(draft.match))
+        has_one = names_more and len(strings_of("added", self.trials.description)) == 1
+        is_idle = names_more and not has_one and fixed[1] <= fixed[0]
+        return new.get(inputs[0]) is Verdict.FIXED and spoiled[1] <= spoiled[0] and not is_idle
 
     def _names_text(self, draft: Draft) -> bool:
         return any(cell.slot.strings for each in draft.wider(self.trials.description) for cell in each.match)
@@ -233,6 +237,7 @@ class PatternFit:
         if cell.slot.edge:  # with every member it would be no slot at all
             patch = self.trials.patch(make(draft.with_members(cell, Members((ALL,))).pattern))
 
+        narrow = self.trials.patch(make(draft.pattern))
         runs = [each.slot.members for each in draft.match if each.slot.run and each is not cell]
         run = CHARACTERS.bits(runs[0]) if runs and site not in OF_IDS else 0  # one of these lengthens the run
 
@@ -245,6 +250,8 @@ class PatternFit:
                     site, list(map(frame.format, filled)) if site == "text" else filled
                 )
                 verdicts = self.trials.verdicts(patch, inputs)
+                if site in OF_ANSWERS:  # the witness's own match may be in the answer besides
+                    verdicts = dict(verdicts.items() - self.trials.verdicts(narrow, list(verdicts)).items())
                 reached = {each.input: each.expected for each, _ in self.trials.baseline(verdicts)}
                 for code, item in zip(members, inputs, strict=True):
                     verdict = verdicts.get(item)

@@ -76,7 +76,7 @@ class Sentences:
         sentences = [start] * bool(start)
         for site, clauses in by_site.items():
             subject = f"{site}{', ' * bool(site)}{'it also' if sentences else 'the candidate'}"
-            sentences.append(f"{subject[0].upper()}{subject[1:]} {'; it '.join(clauses)}.")
+            sentences.append(f"{subject[0].upper()}{subject[1:]} {'; it '.join(dict.fromkeys(clauses))}.")
         more = [f"It does {len(parts) - _NAMED} more of the kind."] * (len(parts) > _NAMED)
         return " ".join(sentences + more)
 

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 from tokequiv.compare.outcome import LONG, Outcome, failure_symptom
 from tokequiv.excuse.cause import Cause
 from tokequiv.excuse.known_causes import KnownCauses, without_triggers
-from tokequiv.excuse.trigger import Trigger
 from tokequiv.explain.conditions import Condition, Conditions, any_of
 from tokequiv.explain.neighbours import Neighbours
 from tokequiv.explain.pattern_fit import Cell, Draft, members_like
@@ -73,7 +72,6 @@ class Verification:
         self._own = [patch for patch in known.patches_of(cause) if patch.acts_on(witness.op)]
         self._others = [patch for patch in known.patches if patch not in self._own]
         self._triggers = {c: t for c, t in known.acting_on(self._op).items() if c is not cause and not c.rule}
-        self._has_trigger = not self._own or known.triggers[cause] != Trigger()
         self._conditions = Conditions(neighbours)
         self._site: Site = "text" if isinstance(self._item, str) else "ids"
         self._count = 2 if cause.deadly else next(n for length, n in _COUNTS if len(self._item) <= length)
@@ -87,7 +85,7 @@ class Verification:
         new = [item for item in new if not (self._triggers and without_triggers(item, self._triggers)[1])]
         outcomes = self._past_deaths(new) if self._cause.deadly else known.pair.ask_past_crashes(op, new)
         for each in (each for each in outcomes if each.failure and self._witness.failure):
-            if failure_symptom(each).key == self._cause.key or self._cause.deadly:
+            if failure_symptom(each).key == failure_symptom(self._witness).key or self._cause.deadly:
                 self._shown[each.input] = each, True
         answered = [each for each in outcomes if not (each.failure or each.unanswered)]
         without = known.patched.applied(self._others, answered)
@@ -96,7 +94,8 @@ class Verification:
             was_right = bool(self._witness.failure) or known.is_right(old)
             verdict = verdict_on(old, patched, was_right, known.is_right)
             self._verdicts |= {old.input: verdict} if verdict else {}
-            if was_right or verdict or (old.expected is not None and self._has_trigger):
+            in_trigger = not self._own or any(known.triggers[self._cause].spans_in(old.input))
+            if was_right or verdict is Verdict.FIXED or (old.expected is not None and in_trigger):
                 self._shown[old.input] = old, not was_right
         return {item: self._shown[item][1] for item in inputs if item in self._shown}
 
@@ -302,6 +301,8 @@ def _sentence(tallies: Sequence[_Tally]) -> str | None:
         (each for each in tallies if each.is_necessary),
         key=lambda each: (not each.is_sufficient, not each.condition.phrase and not each.is_sufficient),
     )
+    if any(len(each.condition.phrase) <= _LONGEST and each.is_sufficient for each in tallies):
+        needed = [each for each in needed if len(each.condition.phrase) <= 3 * _LONGEST]
     enough = [t for t in tallies if t.is_sufficient and t.condition.phrase and t.others_differ < t.others]
     sufficient = min(
         enough, key=lambda t: (len(t.condition.phrase) > _LONGEST, t.others_differ), default=None

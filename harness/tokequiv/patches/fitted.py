@@ -100,11 +100,15 @@ def _rewriting(blank: Patch, change: changes.Rewrite, description: Description |
         return replace(patch, spared=matcher.spans)
     if _names_added_tokens(change.pattern):
         return replace(patch, stage="added-tokens")
-    if change.site != "encoded" or any(slot.edge for slot in change.pattern.slots):
+    if (
+        change.site != "encoded"
+        or not change.pattern.match
+        or any(slot.edge for slot in change.pattern.slots)
+    ):
         return patch
     added = [each.id for each in description.added if each.id != description.unk_id] if description else []
     of_added = any(matcher.holds([index] * count) for index in added for count in (1, 2))
-    ordinary = matcher.alphabet.bits(change.pattern.slots[0].members).bit_count() > len(added)
+    ordinary = matcher.alphabet.bits(change.pattern.match[0].members).bit_count() > len(added)
     return replace(patch, stage="added-tokens" if of_added and not ordinary else "model")
 
 

@@ -92,7 +92,8 @@ class Matcher:
                 if slot.strings:
                     texts = strings_of(slot.strings, self._description)
                     escaped = ("".join(escape.format(ord(char)) for char in each) for each in texts)
-                    parts.append(f"(?:{'|'.join(escaped) or members(Slot())})")
+                    whole = spelled([Slot(strings="added")]) if slot.strings == "added-start" else ""
+                    parts.append(f"(?!{whole})" * bool(whole) + f"(?:{'|'.join(escaped) or members(Slot())})")
                 elif slot.run:
                     # A run that may start inside itself would take quadratic time to fail at its end.
                     whole = f"(?<!{members(slot)})" if self.pattern.after or slot.run > 1 else ""
