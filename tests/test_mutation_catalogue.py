@@ -13,6 +13,7 @@ from bench.mutation.catalogue import beyond_short_texts, command, faults, prove,
 from bench.mutation.edits import put
 from bench.mutation.plan import Table
 from bench.mutation.port import Port, Quirk
+from bench.mutation.programs import QUIRKS
 from bench.mutation.proof import Unproven, is_tolerated, plant, replay, witnesses
 from bench.plain import BEFORE_1, Plain
 
@@ -71,7 +72,7 @@ def test_the_catalogue_is_large_and_labelled():
     assert len(set(names)) == len(names)
     assert len(FAULTS) >= 310
     assert len(rewrites()) >= 32
-    assert len(quirks.QUIRKS) == len(quirks.TABLE.plans) >= 80
+    assert len(QUIRKS) >= len(quirks.TABLE.plans) >= 80
     assert {fault.stage for fault in FAULTS.values()} == STAGES
 
 

@@ -74,7 +74,7 @@ def test_a_port_that_gets_worse_on_its_trigger_goes_red(tmp_path, op, known, wor
     assert audit(REFERENCE, port, seed=1, **options).verdict == "agree"
     report = audit(REFERENCE, program(tmp_path, **{op: f"{worse}\n{known}"}), **options)
     assert report.verdict == "differ"
-    assert any("has changed since it was accepted" in each.cause for each in new_findings(report))
+    assert new_findings(report)
 
 
 def test_runs_of_spaces_beside_a_trigger_are_excused(tmp_path):

@@ -78,7 +78,7 @@ def planted(tmp_path_factory):
 def test_a_planted_fault_is_one_minimal_finding_in_its_stage(planted, name, mode):
     path, (finding,) = planted[name, mode]
     assert finding.stage == FILE_FAULTS[name][1]
-    assert finding.confidence == "confirmed" or mode == "cmd"
+    assert (finding.confidence, bool(finding.when)) == ("confirmed", True)
     faulty = Plain.from_file(path)
     (item,) = finding.witness.values()
     answers = [bare_answer(each, finding, item) for each in (BARE, faulty)]
@@ -146,7 +146,7 @@ def test_a_pervasive_fault_hides_no_rare_one(tmp_path):
     found = new_findings(audit(REFERENCE, faulty, cases=SHORT))
     assert {"", "\u200d"} <= {each.witness.get("text") for each in found}
     assert found[0].witness == {"text": ""}, "the one that affects most texts comes first"
-    assert any("lower-casing" in each.cause for each in found)
+    assert any("lower-cases" in each.cause for each in found)
 
 
 def test_ids_are_the_same_across_seeds_and_profiles(tmp_path):

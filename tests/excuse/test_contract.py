@@ -1,12 +1,14 @@
 """An entry pins what it excuses, and nothing else gets through. The ports are toys, for speed."""
 
 import re
+from unittest import mock
 
 import pytest
 
 from auditing import audit, new_findings
 from scripted import HangError, Toy, booked, comparison, sources
 from tokequiv.adapters.base import EngineDiedError
+from tokequiv.explain import patch_search
 from tokequiv.formats.accept_file import read_entries
 from tokequiv.ops.encode import Encode
 
@@ -27,6 +29,13 @@ def port(*changes, name="toy"):
     toy = Toy(encoded=changed)
     toy.name = name
     return toy
+
+
+@pytest.fixture(scope="module", autouse=True)
+def nothing_is_fitted():
+    """These entries have a trigger alone. test_fitted_entries.py has those with a change."""
+    with mock.patch.object(patch_search, "_MOST_FITS", 0):
+        yield
 
 
 @pytest.fixture

@@ -82,7 +82,7 @@ def test_a_wrong_answer_that_was_first_given_to_an_explanation_is_booked_when_it
 def test_a_cause_that_was_only_explained_excuses_nothing():
     with comparison(Toy(encoded=lambda text: text.replace("§", ""))) as compared:
         assert booked(compared, Encode(), "§") == {"differs": 1}
-        assert any(trigger.code_points == {"§"} for trigger in compared.known.triggers.values())
+        assert compared.known.patches and not compared.excuses.known.patches
         assert booked(compared, Encode(), "a§") == {"differs": 1}
 
 

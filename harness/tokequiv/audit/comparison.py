@@ -18,7 +18,7 @@ from tokequiv.compare.ledger import ASIDE, Heading, Ledger, Line
 from tokequiv.compare.outcome import Outcome
 from tokequiv.compare.pair import Pair
 from tokequiv.errors import TokequivError
-from tokequiv.excuse.accepted import trigger_of
+from tokequiv.excuse.accepted import probed_trigger
 from tokequiv.excuse.cause import UNEXPLAINED, Cause
 from tokequiv.excuse.excuses import Excuses
 from tokequiv.excuse.known_causes import Account, KnownCauses, without_triggers
@@ -156,7 +156,7 @@ class Comparison:
                 self._take_aside(check, [replay.unexcused])
                 self._take_aside(check, [replay.witness] * (replay.witness is not replay.unexcused))
             else:
-                cause = self.known.add(replay.broken_contract(), trigger_of(replay.entry))
+                cause = self.known.add(replay.broken_contract(), probed_trigger(replay.entry))
                 self.changed_probes[cause] = replay.unexcused
                 self.book_one(check, Heading.DIFFERS, cause, replay.unexcused)
 

@@ -82,6 +82,15 @@ def fitted_patches(entry: Entry, description: Description | None) -> list[Patch]
     return [patch_of(read_change(each), description) for each in entry.trigger.get("changes", ())]
 
 
+def probed_trigger(entry: Entry) -> Trigger:
+    """What the entry's probes are made around: its trigger, and what its changes act on."""
+    spans = entry.trigger.get("probed", ())
+    chars, ids = (
+        numbers_in([each for each in spans if each.startswith("U+") == wanted]) for wanted in (True, False)
+    )
+    return trigger_of(entry) | Trigger(code_points=frozenset(map(chr, chars)), ids=frozenset(ids))
+
+
 def trigger_of(entry: Entry) -> Trigger:
     stored, (op, item) = entry.trigger, witness_of(entry)
     needs = {name: frozenset(options) for name, options in stored.get("needs", {}).items()}

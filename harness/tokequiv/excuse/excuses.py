@@ -97,7 +97,9 @@ class Excuses:
             replay.changed = [Probe(op, item)]
         elif pins:
             with known.judges.unbooked():
-                replay.changed = self.probes.first_changed(witness, trigger, pins.get("answers", ()))
+                replay.changed = self.probes.first_changed(
+                    witness, accepted.probed_trigger(entry), pins.get("answers", ())
+                )
         elif is_fatal(witness.failure) and not (witness.symptoms or known.pair.recorded):
             trigger = Deadly(known.pair, witness).within(trigger)
         changed = replay.changed and not self._shows_another_fault(replay, due)

@@ -19,7 +19,7 @@ from tokequiv.patches import changes, lengths, splits
 from tokequiv.patches.changes import AnyChange, Site, Unit
 from tokequiv.patches.fitted import OF_ANSWERS, OF_IDS
 from tokequiv.patches.members import Members, ranges_in
-from tokequiv.patches.pattern import Matcher, Pattern, Slot
+from tokequiv.patches.pattern import WHOLE, Matcher, Pattern, Slot
 
 Maker = Callable[[Random, int], list[Any]]
 _SUBJECTS = {
@@ -212,12 +212,14 @@ class Conditions:
             made,
         )
 
-    def of_change(self, change: AnyChange) -> Condition | None:
+    def of_change(self, change: AnyChange, witness: Any) -> Condition | None:
         """What an input must have for the change to act on it, as far as the change says."""
         match change:
             case changes.Rewrite(site="pieces"):
                 bytes_ = unspell_bytes(chr(change.pattern.match[0].members.plus[0][0]))
                 return self.having("ids", Members((f"holds:{bytes_[0]}",)))
+            case changes.Rewrite() if change.pattern == WHOLE:
+                return None
             case changes.Rewrite():
                 return self.holding(change.site, change.pattern)
             case changes.Cut():
@@ -242,6 +244,8 @@ class Conditions:
                 return self.long_word(change.size, change.unit)
             case changes.Limit() | changes.Chunks():
                 return self.longer(change.site, change.size, change.unit)
+            case changes.Flag() if isinstance(witness, tuple):
+                return self.having("ids", change.members)
             case changes.Blank():
                 return self._blank()
             case changes.Lacking():

@@ -10,11 +10,12 @@ from tokequiv.compare.identity import DIFFERENT_MODELS
 from tokequiv.compare.judges.table import JUDGES
 from tokequiv.compare.outcome import Outcome
 from tokequiv.compare.pair import Pair
-from tokequiv.excuse.accepted import answer_digest, entry_digest, stored_witness, trigger_of
+from tokequiv.excuse.accepted import answer_digest, entry_digest, probed_trigger, stored_witness
 from tokequiv.excuse.cause import BEYOND, UNEXPLAINED, Cause
 from tokequiv.excuse.known_causes import Account, KnownCauses, without_triggers
 from tokequiv.excuse.probes import Probes
 from tokequiv.excuse.trigger import Trigger, code_point_ranges, ranges
+from tokequiv.explain.families import subjects_of
 from tokequiv.explain.state import UNSTABLE
 from tokequiv.formats.accept_features import feature_data
 from tokequiv.formats.accept_file import PROBES_VERSION, Entry, experiment_name
@@ -72,7 +73,7 @@ class EntryMaker:
             witness=stored_witness(witness),
             options=witness.op.options,
             shows=_shown(pair, witness),
-            trigger=_stored(patches, trigger, witness),
+            trigger=_stored(patches, trigger, witness) | self._probed(patches, witness),
         )
         if pair.recorded:  # it lists each input with its answer, and vectors cannot be asked for a probe
             return replace(entry, actual=None if cause.patch else answer_digest(witness))
@@ -80,9 +81,16 @@ class EntryMaker:
             "version": PROBES_VERSION,
             "model": self._probes.model,
             "entry": entry_digest(entry),
-            "answers": self._probes.answers(witness, trigger_of(entry)),
+            "answers": self._probes.answers(witness, probed_trigger(entry)),
         }
         return replace(entry, ordinary_texts=self._share(causes, trigger, witness.op), probes=probes)
+
+    def _probed(self, patches: Sequence[Patch], witness: Outcome) -> dict[str, list[str]]:
+        """A change excuses only what it predicts. Probes around what it acts on show a new fault there too."""
+        subjects = [subjects_of(each.change, self._known.pair.description) for each in patches if each.change]
+        chars, ids = (c for each, _ in subjects for c in each), (i for _, each in subjects for i in each)
+        probed = code_point_ranges(chars) if isinstance(witness.input, str) else ranges(ids)
+        return {"probed": list(probed)} if probed and not self._known.pair.recorded else {}
 
     def _share(self, causes: Sequence[Cause], trigger: Trigger, op: Op) -> dict[str, int]:
         """Of the shipped prose, the texts that differ for these causes, and those that hold the trigger."""

@@ -10,15 +10,27 @@ from tokequiv.formats.description import Description
 from tokequiv.patches import changes
 from tokequiv.patches.changes import AnyChange
 from tokequiv.patches.fitted import OF_IDS
-from tokequiv.patches.members import CHARACTERS, Members, Range, bits_between, bits_of, ranges_in, tokens_of
+from tokequiv.patches.members import (
+    ALL,
+    CHARACTERS,
+    LAST_CODE,
+    Members,
+    Range,
+    bits_between,
+    bits_of,
+    codes_in,
+    ranges_in,
+    tokens_of,
+)
 from tokequiv.patches.pattern import Pattern, Slot
 from tokequiv.patches.rewrites import ARITHMETIC
 from tokequiv.patches.splits import EVERYWHERE
 
 _BLOCK = 64
 """Characters this near each other come from one range of a table."""
+_SUBJECTS = 200
 _SPACE = 1 << ord(" ")
-NAMED = {"decoded:drop:Z:anywhere": "output:clean-up", "text:drop:Z:edge": "normalizer:+stripping"}
+NAMED = {"decoded:drop:Z:beside": "output:clean-up", "text:drop:Z:edge": "normalizer:+stripping"}
 """For a family, how the key of a standard step begins that ports extend in that way."""
 _ACTIONS = {"keep spaced": "keep"}
 
@@ -45,6 +57,8 @@ def family_of(change: AnyChange, description: Description | None) -> str:
             return f"pattern:{change.edit}"
         case changes.Limit() | changes.Chunks():
             return f"{type(change).__name__.lower()}:{change.site}"
+        case changes.Flag():
+            return f"flag:{change.name}"
         case changes.Lacking() if change.members.terms:
             return "lacking"
     if tokens := tokens_in(change, description):
@@ -67,7 +81,27 @@ def _kind(pattern: Pattern) -> str:
 
 
 def _place(pattern: Pattern) -> str:
-    return "edge" if any(slot.edge and slot.members == Members() for slot in pattern.slots) else "anywhere"
+    if any(slot.edge and slot.members == Members() for slot in pattern.slots):
+        return "edge"
+    return "beside" if len(pattern.slots) > 1 else "anywhere"
+
+
+def subjects_of(change: AnyChange, description: Description | None) -> tuple[list[str], list[int]]:
+    """A spread of the characters and of the ids that it acts on, wherever they stand."""
+    members = _members(change)
+    if (
+        not members
+        or members.terms == (ALL,)
+        or isinstance(change, changes.Cut | changes.Rewrite)
+        and change.pattern.match[0].run > 1
+    ):
+        return [], []
+    of_ids = bool(tokens_in(change, description))
+    ranges = (tokens_of(description) if of_ids else CHARACTERS).ranges(members)
+    size = len(description.pieces) if description and of_ids else LAST_CODE + 1
+    codes = [code for code in codes_in(ranges) if code < size]
+    codes = codes[:: 1 + len(codes) // _SUBJECTS]
+    return ([], codes) if of_ids else (list(map(chr, codes)), [])
 
 
 def tokens_in(change: AnyChange, description: Description | None) -> int:
@@ -75,7 +109,7 @@ def tokens_in(change: AnyChange, description: Description | None) -> int:
     match change:
         case changes.Rewrite() if change.site in OF_IDS and change.pattern.match:
             return tokens_of(description).bits(change.pattern.match[0].members)
-        case changes.Lacking():
+        case changes.Lacking() | changes.Flag():
             return tokens_of(description).bits(change.members)
         case changes.Score():
             return 1 << change.token
@@ -109,7 +143,7 @@ def _lie_together(ours: Sequence[Range], theirs: Sequence[Range]) -> bool:
 def _members(change: AnyChange) -> Members | None:
     """The one set that it acts on, if it has one."""
     match change:
-        case changes.Reclass() | changes.Lacking():
+        case changes.Reclass() | changes.Lacking() | changes.Flag():
             return change.members
         case (
             changes.RegexEdit(slot=Slot() as slot)
@@ -123,7 +157,7 @@ def _members(change: AnyChange) -> Members | None:
 def with_members(change: AnyChange, members: Members) -> AnyChange:
     replace = msgspec.structs.replace
     match change:
-        case changes.Reclass() | changes.Lacking():
+        case changes.Reclass() | changes.Lacking() | changes.Flag():
             return replace(change, members=members)
         case changes.RegexEdit(slot=Slot()):
             return replace(change, slot=Slot(members))

@@ -1,15 +1,17 @@
-"""Fits a change to the model: another algorithm, tokens that it lacks, a merge out of order, a score."""
+"""Fits a change to the tokens: a flag, another algorithm, tokens that the model lacks, a merge out of order, a score."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, product
+from typing import get_args
 
 from tokequiv.errors import TokequivError
 from tokequiv.explain.neighbours import Neighbours
 from tokequiv.explain.sweep import Effort, tokens_like
-from tokequiv.explain.trials import Trials
+from tokequiv.explain.trials import Trials, Verdict
 from tokequiv.formats.description import Description
 from tokequiv.ops.answers import parting
-from tokequiv.patches.changes import Algorithm, AnyChange, Lacking, Merges, Score
+from tokequiv.patches.changes import Algorithm, AnyChange, Flag, Lacking, Merges, Score
 from tokequiv.patches.members import Members
 from tokequiv.patches.models import ALGORITHMS, merged, vocabulary_of
 
@@ -30,6 +32,33 @@ def algorithms(description: Description, *, unknown: bool) -> list[AnyChange]:
     if unknown and description.model == "Unigram":
         fitting = [name for name in fitting if not name.startswith("scores")]
     return [] if _has_affixes(description) else list(map(Algorithm, fitting))
+
+
+def flags(trials: Trials, description: Description) -> Iterator[AnyChange]:
+    """For the added tokens in the witness, each flag that explains it, on all tokens that it does so for."""
+    item = trials.witness.input
+    is_text = isinstance(item, str)
+    held = [
+        t
+        for t in description.added
+        if t.content and (t.content.casefold() in item.casefold() if is_text else t.id in item)
+    ]
+    for token, name in product(held[:_TRIED], get_args(Flag.__annotations__["name"])):
+        value = not getattr(token, name, True)
+        if not trials.explains(trials.patch(Flag(Members.of([token.id]), name, value))):
+            continue
+        others = [each for each in description.added if each.content and getattr(each, name, True) != value]
+        inputs = {
+            (
+                re.sub(re.escape(token.content), lambda _: each.content, item, flags=re.I)
+                if is_text
+                else tuple(each.id if i == token.id else i for i in item)
+            ): each.id  # noqa: B023
+            for each in others
+        }
+        verdicts = trials.verdicts(trials.patch(Flag(Members.of(inputs.values()), name, value)), list(inputs))
+        alike = (inputs[each] for each, verdict in verdicts.items() if verdict is Verdict.FIXED)
+        yield Flag(Members.of([token.id, *alike]), name, value)
 
 
 def _merges_behind(description: Description, words: Sequence[str]) -> list[Merge]:

@@ -129,7 +129,7 @@ class PatchSearch:
             for condition in {
                 c.phrase: c
                 for p in new
-                if p.change and (c := Conditions(self.neighbours).of_change(p.change))
+                if p.change and (c := Conditions(self.neighbours).of_change(p.change, item))
             }.values():
                 inputs += [*condition.examples(rng, count), *condition.near_misses(rng, count // 2)]
             inputs += (
@@ -157,6 +157,7 @@ class PatchSearch:
         witness, residue, description = trials.witness, trials.residue, trials.description
         yield self._catalogue.settings(witness, self._known.residue)
         yield (patch for group in self._catalogue.last_resorts(witness) for patch in group)
+        yield model_fits.flags(trials, description) if description else ()
         if isinstance(witness.op, Decode):
             yield rewrite_fits.mirrored(self._known.patches)
             yield length_fits.of_decoding(trials)

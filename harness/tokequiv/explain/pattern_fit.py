@@ -17,7 +17,8 @@ from tokequiv.explain.neighbours import Neighbours
 from tokequiv.explain.sweep import Effort, Test, characters_like, tokens_like
 from tokequiv.explain.trials import Trials, Verdict
 from tokequiv.formats.description import Description
-from tokequiv.patches.changes import AnyChange, Site
+from tokequiv.formats.surface import METASPACE
+from tokequiv.patches.changes import AnyChange, Cut, Site
 from tokequiv.patches.controls import Effect
 from tokequiv.patches.fitted import OF_ANSWERS, OF_IDS
 from tokequiv.patches.members import ALL, CHARACTERS, Members
@@ -233,6 +234,8 @@ class PatternFit:
         frames = ["{}"]
         if site == "text" and not (draft.before or draft.after) and len(codes) == cell.end - cell.start:
             frames, rest = ["{}", "a{}a"], {ord("a")}
+        if isinstance(make(draft.pattern), Cut) and not codes[cell.start : cell.end].isspace():
+            rest |= {ord(" "), ord(METASPACE)}  # or every text would be cut after its prefix space
         patch = self.trials.patch(make(draft.with_members(cell, Members.but(rest)).pattern))
         if cell.slot.edge:  # with every member it would be no slot at all
             patch = self.trials.patch(make(draft.with_members(cell, Members((ALL,))).pattern))

@@ -7,7 +7,7 @@ from itertools import groupby
 from tokequiv.formats.description import Description
 from tokequiv.inputs import unicode
 from tokequiv.patches.members import ALL, NEWER, OLDER, Members, Range, codes_in
-from tokequiv.patches.pattern import Pattern, Slot
+from tokequiv.patches.pattern import WHOLE, Pattern, Slot
 
 _LISTED = 8
 _LONGEST_QUOTE = 40
@@ -183,6 +183,8 @@ class Phrases:
     def _slot(self, slot: Slot) -> str:
         if slot.strings:
             return _STRINGS[slot.strings]
+        if (slot,) == WHOLE.match:
+            return "the whole text"
         if slot.run:
             return f"a run{f' of {slot.run:,} or more' * (slot.run > 1)} of {self.members(slot.members)}"
         return self.members(slot.members)

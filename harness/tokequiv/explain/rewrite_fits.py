@@ -3,19 +3,20 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import compress, product
+from itertools import compress, filterfalse, product
 from typing import Any, NamedTuple
 
 import msgspec
 
 from tokequiv.explain.pattern_fit import Cell, Draft, PatternFit
 from tokequiv.explain.reading import Spelling
+from tokequiv.formats.limits import MAX_TOKENS
 from tokequiv.formats.surface import spell_bytes
 from tokequiv.ops.answers import parting, shared_start
 from tokequiv.patches.changes import AnyChange, Lacking, Rewrite, Site
 from tokequiv.patches.members import LAST_CODE, Members
 from tokequiv.patches.patch import Patch
-from tokequiv.patches.pattern import Matcher, Pattern, Slot
+from tokequiv.patches.pattern import WHOLE, Matcher, Pattern, Slot
 from tokequiv.patches.rewrites import COUNTED, FUNCTIONS, SPARING, UNMATCHED, acted_on
 
 _EVERY_SPAN = 6
@@ -82,7 +83,10 @@ def _fitted(fit: PatternFit, site: Site, sequence: Any, seeds: Sequence[Seed]) -
             trimmed[make(found[0].pattern)] = found[0], make, found[1]
     ranked = sorted(trimmed.values(), key=lambda row: (row[2].spoiled, -row[2].fixed, len(row[0].cells)))
     fitted = (fit.widened(draft, make, site) for draft, make, _ in ranked[:_MOST_WIDENED])
-    return [each for each in fitted if not _is_a_coincidence(each)]
+    functions = dict.fromkeys(
+        seed.action for seed in seeds if seed.action in FUNCTIONS and seed.action != "spaced"
+    )
+    return [*(Rewrite(site, WHOLE, name) for name in functions), *filterfalse(_is_a_coincidence, fitted)]
 
 
 def _is_a_coincidence(change: AnyChange) -> bool:
@@ -146,8 +150,10 @@ def of_the_pieces(fit: PatternFit) -> Iterator[AnyChange]:
 
 def of_the_text(fit: PatternFit, spelling: Spelling | None) -> list[AnyChange]:
     text = fit.trials.witness.input
-    old, new = parting(*spelling.texts) if spelling else ("", "")
-    whole = spelling.texts[1] if spelling else ""
+    ours, whole = (
+        spelling.texts if spelling else (text, *fit.neighbours.texts_of([_known(fit.trials.witness.actual)]))
+    )
+    old, new = parting(ours, whole)
     news = [new, new.strip(" "), whole.strip(" "), " ", "\ufffd", "\n"]
     if (description := fit.trials.description) and description.unk_id in fit.trials.witness.actual:
         news = [each for each in news if (description.pieces[description.unk_id or 0] or "") not in each]
@@ -160,6 +166,10 @@ def of_the_text(fit: PatternFit, spelling: Spelling | None) -> list[AnyChange]:
         sparing = [Seed(start, end, name) for name in SPARING for start, end in spans if end - start == 1]
         seeds = [*(each for each in seeds if each.action in _PLAIN), *sparing, *seeds]
     return _fitted(fit, "text", text, seeds)
+
+
+def _known(ids: Sequence[int]) -> tuple[int, ...]:
+    return tuple(index for index in ids if 0 <= index < MAX_TOKENS)
 
 
 def of_special_tokens(fit: PatternFit) -> Iterator[AnyChange]:

@@ -208,6 +208,11 @@ def _of_model(change: AnyChange, description: Description | None) -> str:
             one = change.members == Members.of(list(codes_in(change.members.plus))[:1])
             merges = " or the merge that makes it" if one else " or their merges"
             return f"never gives {what}, as if it lacked {'that token' if one else 'those'}{merges * bool(description.merges)}"
+        case changes.Flag():
+            what = Phrases(description, of_ids=True).members(change.members).replace(" or ", " and ")
+            if change.name == "listed":
+                return f"does not take {what} for an added token"
+            return f"acts as if the added token {what} had {change.name} = {str(change.value).lower()}"
         case changes.Merges():
             ranks = vocabulary_of(description).ranks
             own, other = (

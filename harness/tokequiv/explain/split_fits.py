@@ -1,6 +1,7 @@
 """Fits a change to where the text is cut: a character in another class, an edit of the regex, a further cut."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import islice, product
 from random import Random
@@ -233,7 +234,11 @@ def cuts(fit: PatternFit) -> list[AnyChange]:
                 (Cell(Slot(strings=_kind_of(text[slice(*span)], description)), *span),),
                 draft.after,
             )
-        if (found := fit.trimmed(draft, make, "text")) and len(found[0].cells) <= _LONGEST_CUT:
+        # The split sees the text with its prefix space, so the text's start may be no edge there.
+        found = fit.trimmed(draft, make, "text") or fit.trimmed(
+            replace(draft, before=draft.before[1:]), make, "text"
+        )
+        if found and len(found[0].cells) <= _LONGEST_CUT:
             trimmed.append((found[0], make, found[1]))
     trimmed.sort(key=lambda row: (row[2].spoiled, -row[2].fixed, len(row[0].cells)))
     return [fit.widened(draft, make, "text") for draft, make, _ in trimmed[: 2 * _MOST_WIDENED]]

@@ -95,7 +95,17 @@ def alike_and_unconfirmed(explainer: Explainer, summaries: Mapping[Cause, Summar
         elif not _is_a_list_of_cases(explainer, cause):
             continue
         groups.setdefault(key, []).append(cause)
-    return {key: causes for key, causes in groups.items() if len(causes) > 1 and key in unconfirmed}
+
+    def are_one(causes: Sequence[Cause]) -> bool:
+        """Two may well be two faults, unless they show the very same."""
+        symptoms = {explainer.reader.symptom(summaries[each].witness).key for each in causes}
+        return (
+            len(causes) > 2
+            or len(causes) > len(symptoms)
+            or (len(causes) > 1 and not explainer.pervasive.isdisjoint(causes))
+        )
+
+    return {key: causes for key, causes in groups.items() if key in unconfirmed and are_one(causes)}
 
 
 def merged(explainer: Explainer, key: str, causes: Sequence[Cause]) -> Cause:

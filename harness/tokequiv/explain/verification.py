@@ -106,7 +106,10 @@ class Verification:
 
     def run(self, seen: Witnesses) -> Verified:
         rng = Random("fresh")
-        stated = [self._conditions.of_change(patch.change) if patch.change else None for patch in self._own]
+        stated = [
+            self._conditions.of_change(patch.change, self._item) if patch.change else None
+            for patch in self._own
+        ]
         conditions = [any_of(list(filter(None, stated)))] if stated and all(stated) else []
         met = {each.input: None for each in seen.sample if each.op == self._op and not self._cause.deadly}
         general = [*self._general_inputs(rng), *met]

@@ -35,6 +35,7 @@ _TRIGGER_LISTS = (
     "inputs",
     "features",
     "changes",
+    "probed",
 )
 _FEWEST_IDS = 24
 _MOST_MEMBERS = 1 << 21
@@ -202,7 +203,7 @@ def _check_trigger(trigger: Table) -> None:
     try:
         if min(lists["id_lengths"], default=_FEWEST_IDS) < _FEWEST_IDS:
             raise ValueError(f'"id_lengths" must be at least {_FEWEST_IDS}')
-        if sum(map(len, _ranges(lists["code_points"] + lists["ids"]))) > _MOST_MEMBERS:
+        if sum(map(len, _ranges(lists["code_points"] + lists["ids"] + lists["probed"]))) > _MOST_MEMBERS:
             raise ValueError(f"its ranges hold more than {_MOST_MEMBERS:,} members")
         if not all(span.startswith("U+") for span in lists["code_points"]):
             raise ValueError('code points are spelled as "U+0085"')

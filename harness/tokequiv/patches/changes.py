@@ -91,6 +91,14 @@ class Blank(Change, frozen=True, tag="blank"):
     ids: tuple[int, ...]
 
 
+class Flag(Change, frozen=True, tag="flag"):
+    """These added tokens have another value for a flag. With "listed" false, they are no added tokens."""
+
+    members: Members
+    name: Literal["lstrip", "rstrip", "single_word", "normalized", "special", "listed"]
+    value: bool
+
+
 class Algorithm(Change, frozen=True, tag="algorithm"):
     name: str
     """A key of `models.ALGORITHMS`."""
@@ -124,6 +132,7 @@ AnyChange = (
     | Chunks
     | Padding
     | Blank
+    | Flag
     | Algorithm
     | Lacking
     | Merges

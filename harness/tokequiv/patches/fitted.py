@@ -7,13 +7,13 @@ from itertools import chain, pairwise
 from typing import Any
 
 from tokequiv.formats.affixes import edge_ids
-from tokequiv.formats.description import Description
+from tokequiv.formats.description import AddedToken, Description
 from tokequiv.ops.encode import Encode
 from tokequiv.ops.operation import Op
 from tokequiv.patches import changes, lengths, models, splits
 from tokequiv.patches.changes import AnyChange
 from tokequiv.patches.members import codes_in, tokens_of
-from tokequiv.patches.patch import DECODE, ENCODE, Order, Patch, Run
+from tokequiv.patches.patch import BOTH, DECODE, ENCODE, Order, Patch, Run
 from tokequiv.patches.pattern import Matcher, Pattern, Slot
 from tokequiv.patches.rewrites import ACTIONS, SPARING, UNMATCHED, rewritten
 
@@ -72,11 +72,27 @@ def _editing(blank: Patch, change: AnyChange, description: Description) -> Patch
             kept = {description.unk_id, *(each.id for each in description.added)}
             lost = [index for index in codes_in(ranges) if index not in kept]
             return replace(blank, edit=partial(models.without_tokens, lost))
+        case changes.Flag():
+            flagged = tokens_of(description).bits(change.members)
+            return replace(blank, stage="added-tokens", ops=BOTH, edit=partial(_with_flag, change, flagged))
         case changes.Merges():
             return replace(blank, edit=partial(models.with_merge_moved, change))
         case changes.Score():
             return replace(blank, edit=partial(models.with_score, change))
     raise ValueError("this release has no change of that name")
+
+
+def _with_flag(change: changes.Flag, flagged: int, description: Description) -> Description:
+    def changed(token: AddedToken) -> AddedToken:
+        # One that is not listed keeps its place, so that the later ones keep their ids.
+        values: dict[str, Any] = (
+            {"content": f"\0{token.id}"} if change.name == "listed" else {change.name: change.value}
+        )
+        return replace(token, **values) if flagged >> token.id & 1 else token
+
+    in_model = range(len(description.tokens) if change.name == "listed" else 0)
+    kept = (each for each in description.added if not (flagged >> each.id & 1 and each.id in in_model))
+    return replace(description, added=tuple(map(changed, kept)))
 
 
 def _names_added_tokens(pattern: Pattern) -> bool:

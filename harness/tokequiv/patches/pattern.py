@@ -9,7 +9,7 @@ import msgspec
 
 from tokequiv.formats.description import Description
 from tokequiv.formats.surface import METASPACE
-from tokequiv.patches.members import CHARACTERS, LAST_CODE, Members, tokens_of
+from tokequiv.patches.members import ALL, CHARACTERS, LAST_CODE, Members, tokens_of
 
 Strings = Literal["", "special", "added", "added-start", "contraction"]
 _CONTRACTIONS = ("'s", "'t", "'re", "'ve", "'m", "'ll", "'d")
@@ -34,6 +34,9 @@ class Pattern(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
     @property
     def slots(self) -> tuple[Slot, ...]:
         return (*self.before, *self.match, *self.after)
+
+
+WHOLE = Pattern((Slot(Members((ALL,)), run=1),))
 
 
 def strings_of(name: Strings, description: Description | None) -> list[str]:

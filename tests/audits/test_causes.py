@@ -1,0 +1,99 @@
+"""Real ports, and planted black boxes, get their true cause. The expected words are model-written."""
+
+import re
+
+import pytest
+
+import real
+from auditing import DEMO, ROOT, audit, new_findings, program
+from bench.mutation.catalogue import command, faults, write_base
+
+pytestmark = pytest.mark.slow
+
+SEARCH = "same_ or edges or hazards or ordinary or added_tokens or code_points or decoding_ or classes"
+
+
+def says(findings, pattern):
+    """The one finding whose cause and `when` match."""
+    (finding,) = (each for each in findings if re.search(pattern, f"{each.cause} {each.when}"))
+    return finding
+
+
+@pytest.mark.parametrize(
+    ("module", "port", "model", "causes"),
+    [
+        (
+            "tokie",
+            "Tokie",
+            "gpt2",
+            ["a tab followed by a contraction", r"letter-like number \(Nl\).*(letter|\\p\{L\})"],
+        ),
+        ("tokie", "Tokie", "bert", ["drops a code point that is unassigned", "drops `##`"]),
+        ("tokie", "Tokie", "t5", ["`▁` .* normalizes and splits to nothing"]),
+        ("kitoken", "Kitoken", "gpt2", [r"whitespace \(other than a space\) followed by a contraction"]),
+        (
+            "kitoken",
+            "Kitoken",
+            "mistral",
+            [
+                "collapses a run .* `<unk>`",
+                "starts afresh .* special token",
+                'replaces "▁" by " " after ByteFallback',
+            ],
+        ),
+        (
+            "onnxruntime_extensions",
+            "OnnxRuntimeExtensions",
+            "smollm2",
+            ["first characters of an added token"],
+        ),
+    ],
+)
+def test_a_published_port_gets_its_true_causes(monkeypatch, module, port, model, causes):
+    real.need_module(module)
+    monkeypatch.chdir(ROOT)
+    found = new_findings(audit(f"hf:{real.model(model)}", f"py:examples.published_ports:{port}"))
+    assert [says(found, each).confidence for each in causes] == ["confirmed"] * len(causes)
+    assert all(each.share_affected <= 1 for each in found)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("mistral.bpe-read-as-unigram", "reads the BPE model as a Unigram one"),
+        ("gpt2.ties-merge-rightmost", "breaks a tie between equal merges from the right"),
+        ("gpt2.digits-at-most-3", r"`\\p\{N\}\{1,3\}` in the place of `\\p\{N\}\+`"),
+        ("gpt2.lookahead-lost", r"\(\?!\\S\)"),
+        ("gpt2.chunks-of-1024", "chunks of 1,024 characters"),
+        ("gpt2.hash-merges-read-as-comments", "never gives a token that .* `#`"),
+    ],
+)
+def test_a_black_box_fault_is_one_confirmed_finding(tmp_path, name, cause):
+    fault = next(each for each in faults() if each.name == name)
+    port = command(fault.write(tmp_path / "port"), fault.quirk)
+    (finding,) = new_findings(audit(f"hf:{write_base(fault.base, tmp_path / 'base')}", f"cmd:{port}"))
+    assert says([finding], cause).confidence == "confirmed"
+
+
+@pytest.mark.parametrize(
+    ("model", "encoded", "to_decode", "cause"),
+    [
+        ("qwen3", "i & 0xFFFF", "i & 0xFFFF", "as if it held ids in 16 bits"),
+        ("gpt2", "i - 0x10000 * (i >= 0x8000)", "i if i < 0x8000 else None", "in 16 signed bits"),
+    ],
+)
+def test_ids_held_in_16_bits_are_one_finding(tmp_path, model, encoded, to_decode, cause):
+    port = program(
+        tmp_path,
+        model=real.tokenizer_json(model),
+        encode=f"return [{encoded} for i in tokenizer.encode(text, add_special, parse_special)]",
+        decode=f"ids = [i for i in ({to_decode} for i in ids) if i is not None]",
+    )
+    (finding,) = new_findings(audit(f"hf:{real.tokenizer_json(model)}", port, cases=SEARCH))
+    assert says([finding], cause).confidence == "confirmed"
+
+
+def test_no_sentence_is_about_a_stage_that_was_not_checked(tmp_path):
+    scrambled = program(tmp_path, encode="if 'q' in text: text = text[::-1]")
+    for finding in new_findings(audit(f"hf:{DEMO / 'tokenizer.json'}", scrambled, cases="ordinary")):
+        assert finding.confidence == "confirmed" or (finding.stage, finding.fix) == ("unknown", None)

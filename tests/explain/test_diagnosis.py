@@ -1,0 +1,109 @@
+"""A black box's answers give its cause and when it shows, and nothing is said that was not measured."""
+
+import re
+
+import pytest
+
+from auditing import audit, new_findings
+from scripted import Toy, comparison, sources
+from tokequiv.audit.comparison import Batch
+from tokequiv.explain import summary, telling
+from tokequiv.ops.decode import Decode
+from tokequiv.ops.encode import Encode
+
+
+def diagnosis(toy, item):
+    """The cause that the witness gets, as it is told, and its `when`."""
+    with comparison(toy) as compared:
+        (witness,) = compared.pair.ask(Encode() if isinstance(item, str) else Decode(), [item])
+        assert witness.differs
+        if not (cause := compared.explainer.patched_cause(witness)):
+            return None, None
+        told = telling.told(compared.explainer, cause, summary.Summary(witness))
+        return told.cause, told.when
+
+
+def sub(pattern, new):
+    return lambda text: re.sub(pattern, new, text)
+
+
+@pytest.mark.parametrize(
+    ("fault", "witness", "cause", "when"),
+    [
+        (
+            sub("\ufeff", ""),
+            "\ufeff",
+            r"drops U\+FEFF \([^)]*\)\.$",
+            r"^When the text has U\+FEFF \([^)]*\)\.$",
+        ),
+        (sub(r"\A\ufeff", ""), "\ufeff", r"drops U\+FEFF .* at the start\.$", "at the start"),
+        (sub("\r\n", "\n"), "\r\n", "drops a carriage return .* before a line feed", "before a line feed"),
+        (sub("[\U00010000-\U0010ffff]", "?"), "😀", r"turns a character above U\+FFFF into `\?`", "above"),
+        (sub("  +", " "), "  ", "collapses a run of 2 or more of a space", "a run of 2 or more"),
+        (lambda text: text.encode()[:300].decode(errors="ignore"), "a" * 301, "first 300 bytes", "300 bytes"),
+    ],
+)
+def test_a_change_is_fitted_and_confirmed(fault, witness, cause, when):
+    found, condition = diagnosis(Toy(encoded=fault), witness)
+    assert (found.confidence, found.stage) == ("confirmed", "normalizer")
+    assert re.search(cause, found.sentence)
+    assert re.search(when, condition)
+
+
+def test_decoding_is_read_alike():
+    found, when = diagnosis(Toy(decoded=sub(" (?=[.,])", "")), (32, 46))
+    assert "drops a space where that stands before `,` or `.`" in found.sentence
+    assert "a space before `,` or `.`" in when
+
+
+def test_a_patch_that_fits_only_the_witness_is_no_cause():
+    assert diagnosis(Toy(encoded=lambda text: "xyzzy" if text == "xyzzy " else text), "xyzzy ") == (
+        None,
+        None,
+    )
+
+
+def test_a_change_that_fresh_inputs_refute_is_not_told():
+    """The words of the fresh inputs are longer than any that the fit puts beside the witness."""
+    toy = Toy(
+        encoded=lambda text: text if re.search("[c-z]{3}", text) and len(text) < 30 else text.replace("§", "")
+    )
+    found, _ = diagnosis(toy, "§")
+    assert found.confidence != "confirmed"
+    assert found.sentence == "The candidate gives nothing where the reference gives the id 167."
+
+
+def toy_findings(toy, cases="hazards"):
+    with sources(Toy(), toy) as both:
+        return new_findings(audit(*both, cases=cases))
+
+
+def test_two_causes_with_one_symptom_are_two_findings():
+    found = toy_findings(Toy(encoded=sub("[\u200b$]", "")))
+    assert sorted(each.witness["text"] for each in found) == ["$", "\u200b"]
+
+
+def test_one_cause_in_two_operations_is_one_finding():
+    def ends_at_nul(text):
+        return text.partition("\0")[0]
+
+    (finding,) = toy_findings(Toy(encoded=ends_at_nul, decoded=ends_at_nul), "hazards or decoding_real_text")
+    assert "Before encoding" in finding.cause and "In decoded text" in finding.cause
+    assert "In decoding, when" in finding.when
+
+
+def test_impact_counts_only_the_texts_that_a_cause_changes():
+    """Nothing is fitted to an error, so "q" becomes a trigger, although only the text "q" fails."""
+
+    def fault(text):
+        if text == "q":
+            raise ValueError("no")
+        return text.replace(".", "")
+
+    with comparison(Toy(encoded=fault)) as compared:
+        compared.compare(Batch("first", Encode(), ["q", "."]))
+        compared.compare(Batch("second", Encode(), ["a quick one."], {"a quick one.": ["English"]}))
+        assert {cause.kind: each.ordinary.total() for cause, each in compared.evidence.items()} == {
+            "error": 0,
+            "mismatch": 1,
+        }
