@@ -45,7 +45,7 @@ def says(findings, pattern):
             "onnxruntime_extensions",
             "OnnxRuntimeExtensions",
             "smollm2",
-            ["first characters of an added token"],
+            ["partly matched added token"],
         ),
     ],
 )

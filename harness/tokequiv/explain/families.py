@@ -1,6 +1,6 @@
 """Which fitted changes are one cause."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import msgspec
 
@@ -164,6 +164,17 @@ def with_members(change: AnyChange, members: Members) -> AnyChange:
         case changes.Rewrite(pattern=Pattern(match=[slot])) | changes.Cut(pattern=Pattern(match=[slot])):
             return replace(change, pattern=replace(change.pattern, match=(replace(slot, members=members),)))
     return change
+
+
+def extensions(known: Sequence[AnyChange], text: str) -> Iterator[AnyChange]:
+    """Each known change to characters, for each one of this text. A probe may not have shown that it belongs."""
+    for change in known:
+        if (
+            _members(change)
+            and not isinstance(change, changes.Lacking | changes.Flag)
+            and getattr(change, "site", "text") == "text"
+        ):
+            yield from (with_members(change, Members.of([ord(char)])) for char in dict.fromkeys(text))
 
 
 def _shape(change: AnyChange) -> AnyChange:

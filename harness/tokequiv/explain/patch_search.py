@@ -19,11 +19,12 @@ from tokequiv.excuse.cause import Cause
 from tokequiv.excuse.known_causes import KnownCauses
 from tokequiv.explain import length_fits, model_fits, rewrite_fits, split_fits
 from tokequiv.explain.conditions import Conditions
+from tokequiv.explain.families import extensions
 from tokequiv.explain.neighbours import Neighbours
 from tokequiv.explain.pattern_fit import PatternFit
 from tokequiv.explain.reading import Reader
 from tokequiv.explain.sweep import Effort
-from tokequiv.explain.trials import Trials, Verdict
+from tokequiv.explain.trials import Trials
 from tokequiv.formats.surface import surfaces
 from tokequiv.ops.answers import parting
 from tokequiv.ops.decode import Decode
@@ -115,40 +116,35 @@ class PatchSearch:
     def _fit(
         self, trials: Trials, controls: Sequence[Any], *, single_tokens: bool
     ) -> tuple[Patch, Effect] | None:
-        item, rng = trials.witness.input, Random("fit")
-        fit = (
-            PatternFit(trials, self.neighbours, effort=self._effort)
-            if len(item) <= _LONGEST_FOR_PATTERNS
-            else None
-        )
+        item = trials.witness.input
+        is_short = len(item) <= _LONGEST_FOR_PATTERNS
+        fit = PatternFit(trials, self.neighbours, effort=self._effort) if is_short else None
         near = fit.inputs if fit else [item]
-        inputs, rivals, best = [*controls, *near], list[Patch](), None
-        count = next(count for length, count in _EXAMPLES if len(item) <= length)
+        inputs, extended = [*controls, *near], self._explaining(trials, self._extensions(item))
+        best = _best(trials, extended, inputs)
         for group in self._groups(trials, fit, inputs, single_tokens=single_tokens):
-            new = self._explaining(trials, group)
-            for condition in {
-                c.phrase: c
-                for p in new
-                if p.change and (c := Conditions(self.neighbours).of_change(p.change, item))
-            }.values():
-                inputs += [*condition.examples(rng, count), *condition.near_misses(rng, count // 2)]
-            inputs += (
-                text for each in new for text in split_fits.texts_for(each.change, trials.description, rng)
-            )
-            if new and (best := _best(trials, rivals := rivals + new, inputs)):
-                differing = [each.input for each, right in trials.baseline(near) if not right]
-                fixed = list(trials.verdicts(best[0], differing).values()).count(Verdict.FIXED)
-                if (
-                    not (best[1].spoiled or best[1].missed)
-                    and fixed >= _COMPLETE * len(differing)
-                    and _ends(best[0])
-                ):
+            if new := self._explaining(trials, group):
+                inputs += self._inputs_for(new, item)
+                best = _best(trials, [best[0], *new] if best else new, inputs)
+                if best and best[0] not in extended and _is_complete(trials, *best, near):
                     break
-                rivals = [best[0]]
         if best and fit and best[0].change and (full := fit.in_full(best[0].change)) != best[0].change:
-            wider = _best(trials, self._explaining(trials, [full]), inputs)
-            best = wider if wider and wider[1].spoiled <= best[1].spoiled else best
+            best = _best(trials, self._explaining(trials, [full]), inputs) or best
         return best and (_under_its_options(trials, best[0], near), best[1])
+
+    def _extensions(self, item: Any) -> Iterable[AnyChange]:
+        known = [patch.change for cause, patch in self._known.parts if patch.change and cause.status == "new"]
+        return extensions(known, item) if isinstance(item, str) and len(item) <= _LONGEST_EXAMINED else ()
+
+    def _inputs_for(self, rivals: Sequence[Patch], item: Any) -> Iterator[Any]:
+        """Inputs on which each rival acts, and near misses, so that a wide claim is tested as widely."""
+        rng, count = Random("fit"), next(count for length, count in _EXAMPLES if len(item) <= length)
+        changes = [patch.change for patch in rivals if patch.change]
+        conditions = filter(None, (Conditions(self.neighbours).of_change(each, item) for each in changes))
+        for condition in {each.phrase: each for each in conditions}.values():
+            yield from (*condition.examples(rng, count), *condition.near_misses(rng, count // 2))
+        for change in changes:
+            yield from split_fits.texts_for(change, self._known.patched.description, rng)
 
     def _groups(
         self, trials: Trials, fit: PatternFit | None, inputs: list[Any], *, single_tokens: bool
@@ -231,9 +227,12 @@ class PatchSearch:
         return None
 
 
-def _ends(patch: Patch) -> bool:
-    """A change to the model may explain all near its witness, although a cut explains far more."""
-    return not isinstance(patch.change, Lacking | Merges | Score)
+def _is_complete(trials: Trials, patch: Patch, effect: Effect, near: Sequence[Any]) -> bool:
+    """A change to one token never is: it may explain all near its witness, and a cut far more."""
+    if effect.spoiled or effect.missed or isinstance(patch.change, Lacking | Merges | Score):
+        return False
+    differing = [each.input for each, right in trials.baseline(near) if not right]
+    return trials.effect(patch, differing).fixed >= _COMPLETE * len(differing)
 
 
 def _best(trials: Trials, rivals: Sequence[Patch], inputs: Sequence[Any]) -> tuple[Patch, Effect] | None:

@@ -233,7 +233,7 @@ class PatternFit:
             rest.update(*self.neighbours.ids_of([self.neighbours.joint, " "]))
         frames = ["{}"]
         if site == "text" and not (draft.before or draft.after) and len(codes) == cell.end - cell.start:
-            frames, rest = ["{}", "a{}a"], {ord("a")}
+            frames, rest = ["{}", "a{0}{0}a"], {ord("a")}
         if isinstance(make(draft.pattern), Cut) and not codes[cell.start : cell.end].isspace():
             rest |= {ord(" "), ord(METASPACE)}  # or every text would be cut after its prefix space
         patch = self.trials.patch(make(draft.with_members(cell, Members.but(rest)).pattern))

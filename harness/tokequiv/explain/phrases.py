@@ -10,8 +10,15 @@ from tokequiv.patches.members import ALL, NEWER, OLDER, Members, Range, codes_in
 from tokequiv.patches.pattern import WHOLE, Pattern, Slot
 
 _LISTED = 8
-_LONGEST_QUOTE = 40
-_CHARACTERS = {" ": "a space", "\t": "a tab", "\n": "a line feed", "\r": "a carriage return", "\0": "NUL"}
+_LONGEST_QUOTE = 24
+_CHARACTERS = {
+    " ": "a space",
+    "\t": "a tab",
+    "\n": "a line feed",
+    "\r": "a carriage return",
+    "\0": "NUL",
+    "`": "a backtick",
+}
 _CATEGORIES = {
     **{"L": "letter", "Lu": "upper-case letter", "Ll": "lower-case letter", "Lt": "title-case letter"},
     **{"Lm": "modifier letter", "Lo": "caseless letter"},
@@ -60,7 +67,7 @@ _TOKENS = {
 _STRINGS = {
     "special": "the text of a special token",
     "added": "the text of an added token",
-    "added-start": "the first characters of an added token",
+    "added-start": "a partly matched added token",
     "contraction": "a contraction",
 }
 
@@ -71,7 +78,7 @@ def listed(parts: Iterable[str], joint: str = "or") -> str:
 
 
 def _is_visible(char: str) -> bool:
-    return unicode.category(char)[0] not in "CZM" and char != "`"
+    return unicode.category(char)[0] not in "CZM"
 
 
 def quoted(text: str) -> str:

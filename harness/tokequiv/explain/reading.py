@@ -58,6 +58,22 @@ class Spelling:
         ours, theirs = (set(accumulate(map(len, each))) for each in (self.ours, self.theirs))
         return ours, theirs
 
+    def between(self, at: int) -> str | None:
+        """None inside a character."""
+        data = b"".join(self.ours)
+        left, right = data[:at].decode(errors="replace")[-1:], data[at:].decode(errors="replace")[:1]
+        return None if "\ufffd" in (left, right) else f"between {quoted(left)} and {quoted(right)}"
+
+    @cached_property
+    def further_cut(self) -> str | None:
+        """Where only the candidate ends a token, if it ends one wherever the reference does."""
+        ours, theirs = self.ends
+        return (
+            next(filter(None, map(self.between, sorted(theirs - ours))), None)
+            if self.same_text and ours < theirs
+            else None
+        )
+
 
 class Reader:
     def __init__(self, known: KnownCauses) -> None:
@@ -167,20 +183,14 @@ class Reader:
         return Symptom(f"text:{manner}:{focus}", "unknown", sentence)
 
     def _of_cuts(self, outcome: Outcome, spelling: Spelling, gives: str) -> Symptom:
-        data, (ours, theirs) = b"".join(spelling.ours), spelling.ends
-
-        def between(at: int) -> str | None:
-            left, right = data[:at].decode(errors="replace")[-1:], data[at:].decode(errors="replace")[:1]
-            return None if "\ufffd" in (left, right) else f"between {quoted(left)} and {quoted(right)}"
-
+        ours, theirs = spelling.ends
         if crossed := sorted(self.word_ends(outcome.input) & ours - theirs):
-            where = between(crossed[0]) or "there"
+            where = spelling.between(crossed[0]) or "there"
             sentence = (
                 f"The reference's pre-tokenizer cuts {where}, and a token of the candidate's spans that cut."
             )
             return Symptom(JOINED, "pre-tokenizer", sentence)
-        further = next(filter(None, map(between, sorted(theirs - ours))), None)
-        ending = f", so it cuts {further}" if further and ours < theirs else ""
+        ending = f", so it cuts {spelling.further_cut}" if spelling.further_cut else ""
         return Symptom(SEGMENTATION, "unknown", f"{gives}: the same text in other pieces{ending}.")
 
     def word_ends(self, text: str) -> set[int]:

@@ -17,7 +17,7 @@ from tokequiv.patches.models import ALGORITHMS, vocabulary_of
 from tokequiv.patches.patched_reference import PatchedReference
 from tokequiv.patches.rewrites import ACTIONS, ARITHMETIC, SPARING
 
-_NAMED, _SAMPLED = 4, 20
+_NAMED, _SAMPLED, _INLINE = 4, 20, 70
 _SITES = {
     "text": "before encoding",
     "encoded": "in the ids that it gives",
@@ -123,7 +123,12 @@ def _clause(change: AnyChange, description: Description | None) -> str:
         case changes.Cut():
             return _of_cut(change, text)
         case changes.Reclass():
-            return f"splits {text.members(change.members)} as {_class_of(change, description)}"
+            what, like = text.members(change.members), _class_of(change, description)
+            return (
+                f"splits {what} as {like}"
+                if len(what) < _INLINE
+                else f"splits each of these as {like}: {what}"
+            )
         case changes.RegexEdit():
             old, new = (f"`{each.strip('|')}`" for each in (change.old, change.new))
             slot = text.members(change.slot.members) if change.slot else ""

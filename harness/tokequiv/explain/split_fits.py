@@ -165,8 +165,12 @@ def _class_test(
                 code: first + own + last for code, (first, last, own) in row.items() if code not in rest
             }
             verdicts = trials.verdicts(trials.patch(make(Members.but(rest))), list(inputs.values()))
+            wrong = {each.input for each, right in trials.baseline(inputs.values()) if not right}
+            left = {text for text in wrong if verdicts.get(text) is not Verdict.FIXED}
+            # What is still wrong has another class, unless another fault upsets this whole context.
+            refuted = left if 2 * len(left) < len(inputs) else set()
             for code, text in inputs.items():
-                if (verdict := verdicts.get(text)) in (Verdict.FIXED, Verdict.SPOILED):
+                if (verdict := verdicts.get(text)) in (Verdict.FIXED, Verdict.SPOILED) or text in refuted:
                     told[code] = told.get(code, True) and verdict is Verdict.FIXED
         return told
 

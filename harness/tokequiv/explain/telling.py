@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from tokequiv.compare.outcome import LONG
 from tokequiv.excuse.cause import UNEXPLAINED, Cause
 from tokequiv.excuse.trigger import Trigger
 from tokequiv.explain.explainer import Explainer
@@ -10,6 +11,7 @@ from tokequiv.explain.reading import LONG_TEXT, SEGMENTATION
 from tokequiv.explain.sentences import Sentences
 from tokequiv.explain.summary import Summary
 from tokequiv.explain.verification import Verification
+from tokequiv.patches.changes import Reclass, RegexEdit
 
 _MANY = {
     "pieces": "The candidate gives other pieces for the same text, in many words.",
@@ -44,6 +46,13 @@ def told(explainer: Explainer, cause: Cause, summary: Summary) -> Summary:
     if confirmed and patches and cause.patch:
         changes = [patch.change for patch in patches if patch.change]
         sentence = Sentences(known.patched, known.pair.description).of(cause.patch.cause, changes)
+        spelling = (
+            explainer.reader.spelling(witness)
+            if cause.stage == "pre-tokenizer" and len(witness.input) < LONG
+            else None
+        )
+        if isinstance(cause.patch.change, Reclass | RegexEdit) and spelling and spelling.further_cut:
+            sentence += f" So it cuts {spelling.further_cut} in the witness."
         sentence += _INCOMPLETE * (known.triggers[cause] != Trigger())
         return replace(
             summary, cause=replace(cause, sentence=sentence, confidence="confirmed", fix=cause.patch.fix)

@@ -117,6 +117,11 @@ class Verification:
         if not any(each.is_necessary and each.is_sufficient for each in tallies):
             tallies = self._tallies([*conditions, *self._from_the_witness(seen)], general, rng)
         verdicts = [each for item, each in self._verdicts.items() if item != self._item and item not in met]
+        import os
+
+        os.environ.get("DEBUG") and print(
+            "  FRESH", [(ascii(i)[:40], v.name) for i, v in self._verdicts.items() if v.name != "FIXED"][:5]
+        )  # TEMP
         exact, when = any(each.is_necessary and each.is_sufficient for each in tallies), _sentence(tallies)
         if self._witness.failure:
             return Verified(exact, self._with_options(when))

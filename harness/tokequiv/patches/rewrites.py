@@ -69,7 +69,7 @@ UNMATCHED = "unmatched"
 ACTIONS = {
     "drop": Action(lambda part, _: part[:0], "drops {0}"),
     "put": Action(lambda _, new: new, "turns {0} into {1}"),
-    "first": Action(lambda part, _: part[:1], "keeps only the first of {0}"),
+    "first": Action(lambda part, _: part[:1], "drops all but the very start of {0}"),
     "swap": Action(lambda ids, both: [both[ids[0] == both[0]]], "swaps {1}"),
     UNMATCHED: Action(lambda part, _: part, "takes {0} for ordinary text"),
     "double": Action(lambda part, _: part + part, "doubles {0}"),
