@@ -146,7 +146,7 @@ def test_a_pervasive_fault_hides_no_rare_one(tmp_path):
     found = new_findings(audit(REFERENCE, faulty, cases=SHORT))
     assert {"", "\u200d"} <= {each.witness.get("text") for each in found}
     assert found[0].witness == {"text": ""}, "the one that affects most texts comes first"
-    assert any("lower-cases" in each.cause for each in found)
+    assert any("lower-cases any text" in each.cause for each in found)
 
 
 def test_ids_are_the_same_across_seeds_and_profiles(tmp_path):

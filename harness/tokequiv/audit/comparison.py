@@ -113,10 +113,6 @@ class Comparison:
             with self.judges.unbooked():
                 yield
         except Exception as error:
-            import os
-            import traceback
-
-            os.environ.get("DEBUG") and traceback.print_exc(-2)  # TEMP
             self.notes.append(f"Not every difference could be explained ({type(error).__name__}: {error}).")
 
     def submit(self, batch: Batch, expected: Future[list[Any]]) -> Callable[[], None]:

@@ -15,7 +15,7 @@ class Evidence:
         """The number of inputs, by check."""
         self.texts: dict[tuple[Op, str], set[int]] = defaultdict(set)
         self.token_change: Counter[tuple[Op, str]] = Counter()
-        """Hashes of the ordinary texts among them, and the tokens that they gain, by operation and language."""
+        """Hashes of the ordinary texts among them, and the tokens gained, by operation and language."""
 
     @property
     def ordinary(self) -> Counter[tuple[Op, str]]:

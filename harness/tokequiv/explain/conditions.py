@@ -20,6 +20,7 @@ from tokequiv.patches.changes import AnyChange, Site, Unit
 from tokequiv.patches.fitted import OF_ANSWERS, OF_IDS
 from tokequiv.patches.members import Members, ranges_in
 from tokequiv.patches.pattern import WHOLE, Matcher, Pattern, Slot
+from tokequiv.patches.rewrites import TRIM
 
 Maker = Callable[[Random, int], list[Any]]
 _SUBJECTS = {
@@ -83,7 +84,8 @@ class Conditions:
         if pattern.before == pattern.after == (_EDGE,):
             phrase = f"{subject} {is_} {'just ' + phrases.row(pattern.match) if pattern.match else 'empty'}"
         else:
-            phrase = f"{subject} {has} {phrases.pattern(pattern) if pattern.match else 'a place ' + phrases.context(pattern)}"
+            what = phrases.pattern(pattern) if pattern.match else f"a place {phrases.context(pattern)}"
+            phrase = f"{subject} {has} {what}"
         longest = max((slot.run for slot in pattern.match), default=0)
         shorter = Pattern(tuple(Slot(s.members, s.strings, max(0, s.run - 4)) for s in pattern.match))
         miss = Matcher(shorter, self._description, of_ids=site in OF_IDS)
@@ -220,6 +222,12 @@ class Conditions:
                 return self.having("ids", Members((f"holds:{bytes_[0]}",)))
             case changes.Rewrite() if change.pattern == WHOLE:
                 return None
+            case changes.Rewrite() if change.action == TRIM:
+                ends = (
+                    Pattern(change.pattern.match, before=(_EDGE,)),
+                    Pattern(change.pattern.match, after=(_EDGE,)),
+                )
+                return any_of([self.holding(change.site, each) for each in ends])
             case changes.Rewrite():
                 return self.holding(change.site, change.pattern)
             case changes.Cut():
@@ -250,6 +258,8 @@ class Conditions:
                 return self._blank()
             case changes.Lacking():
                 return self.having("encoded", change.members)
+            case changes.Merges(how="cut"):
+                return None
             case changes.Merges() | changes.Score():
                 return self._spelling(change)
         return None

@@ -59,7 +59,7 @@ class EntryMaker:
     def entry(
         self, causes: Sequence[Cause], witness: Outcome, entry_id: str, reason: str, sentence: str = ""
     ) -> Entry:
-        """The first cause gives the entry its stage and by default its sentence, and all of them its trigger."""
+        """The first cause gives the entry its stage, and all of them its trigger and changes."""
         cause, pair = causes[0], self._known.pair
         trigger = reduce(or_, (self._known.triggers[each] for each in causes))
         patches = [patch for each in causes for patch in self._known.patches_of(each)]
@@ -86,7 +86,7 @@ class EntryMaker:
         return replace(entry, ordinary_texts=self._share(causes, trigger, witness.op), probes=probes)
 
     def _probed(self, patches: Sequence[Patch], witness: Outcome) -> dict[str, list[str]]:
-        """A change excuses only what it predicts. Probes around what it acts on show a new fault there too."""
+        """Probes around what a change acts on show a new fault there that no input of a run has."""
         subjects = [subjects_of(each.change, self._known.pair.description) for each in patches if each.change]
         chars, ids = (c for each, _ in subjects for c in each), (i for _, each in subjects for i in each)
         probed = code_point_ranges(chars) if isinstance(witness.input, str) else ranges(ids)

@@ -35,8 +35,8 @@ from tokequiv.patches.catalogue import Catalogue
 
 MOST_SEGMENTATIONS = 3
 """More separate faults than this in the model's merges or scores are taken to be one."""
-_PERVASIVE = 4
-"""A cause with more minimal witnesses than this has too many to list."""
+_PERVASIVE, _PERVASIVE_IDS = 4, 200
+"""A cause with more minimal witnesses or ids than this has too many to list."""
 _MOST_AT_ONCE = 16
 """Witnesses are shrunk side by side. Beyond this many, most of them only repeat each other."""
 _LEAST_PATIENCE = 4
@@ -220,7 +220,7 @@ class Explainer:
                 for each in seen.minimal
                 if each.op.name == accounts[0].rest.op.name and each.symptoms is None
             ]
-            if cause.status == "new" and len(own) > _PERVASIVE and self.known.triggers[cause] != Trigger():
+            if cause.status == "new" and self._is_pervasive(self.known.triggers[cause], len(own)):
                 alike |= {self.reader.looks(each): cause for each in own if not each.failure}
         waiting = [each for each in accounts if each.rest.symptoms is None and not each.rest.failure]
         if alike and waiting and not self._accepting:  # an entry needs a trigger for each input
@@ -230,6 +230,10 @@ class Explainer:
                 if owner := alike.get(self.reader.looks(rest)):
                     account.credit([owner], settled=True)
                     self.pervasive.add(owner)
+
+    @staticmethod
+    def _is_pervasive(trigger: Trigger, witnesses: int) -> bool:
+        return (witnesses > _PERVASIVE and trigger != Trigger()) or len(trigger.ids) > _PERVASIVE_IDS
 
     @property
     def segmentations(self) -> list[Cause]:

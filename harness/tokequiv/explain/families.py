@@ -36,7 +36,7 @@ _ACTIONS = {"keep spaced": "keep"}
 
 
 def family_of(change: AnyChange, description: Description | None) -> str:
-    """The cause's key. It leaves out what further witnesses may add to, so that it is the same on every seed."""
+    """The cause's key. To be the same on every seed, it leaves out what later witnesses may add."""
     match change:
         case changes.Rewrite() if change.site in OF_IDS:
             site = "ids" if change.action in (*ARITHMETIC, "put", "swap") else change.site
@@ -57,6 +57,8 @@ def family_of(change: AnyChange, description: Description | None) -> str:
             return f"pattern:{change.edit}"
         case changes.Limit() | changes.Chunks():
             return f"{type(change).__name__.lower()}:{change.site}"
+        case changes.Merges(how="cut"):
+            return "lacking"
         case changes.Flag():
             return f"flag:{change.name}"
         case changes.Lacking() if change.members.terms:
@@ -92,8 +94,7 @@ def subjects_of(change: AnyChange, description: Description | None) -> tuple[lis
     if (
         not members
         or members.terms == (ALL,)
-        or isinstance(change, changes.Cut | changes.Rewrite)
-        and change.pattern.match[0].run > 1
+        or (isinstance(change, changes.Cut | changes.Rewrite) and change.pattern.match[0].run > 1)
     ):
         return [], []
     of_ids = bool(tokens_in(change, description))
@@ -167,7 +168,7 @@ def with_members(change: AnyChange, members: Members) -> AnyChange:
 
 
 def extensions(known: Sequence[AnyChange], text: str) -> Iterator[AnyChange]:
-    """Each known change to characters, for each one of this text. A probe may not have shown that it belongs."""
+    """Each known change to characters, for each one of this text, of which a probe may not have told."""
     for change in known:
         if (
             _members(change)

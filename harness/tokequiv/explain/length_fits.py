@@ -1,4 +1,4 @@
-"""Fits a limit, a chunk size or padding. A minimal witness ends just past the size, so few sizes are tried."""
+"""Fits a limit, a chunk size or padding. A minimal witness ends just past the size."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -28,7 +28,7 @@ def _sizes(length: int) -> list[int]:
 
 
 def _fitted(trials: Trials, item: Any, make: Callable[..., AnyChange]) -> Iterator[AnyChange]:
-    """In each unit, the sizes that explain the witness. Units in which the item is as long share their trials."""
+    """In each unit, the sizes that explain the witness. Units that measure it alike share trials."""
     lengths = {cast(Unit, unit): size(item) for unit, size in UNITS.items()} if isinstance(item, str) else {}
     found: dict[int, list[int]] = {}
     for unit, length in (lengths or {"ids": len(item)}).items():

@@ -1,15 +1,15 @@
-"""Fits a change to the tokens: a flag, another algorithm, tokens that the model lacks, a merge out of order, a score."""
+"""Fits a change to the tokens: a flag, another algorithm, lacking tokens, a merge or a score."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, product
-from typing import get_args
+from typing import Any, get_args
 
 from tokequiv.errors import TokequivError
 from tokequiv.explain.neighbours import Neighbours
 from tokequiv.explain.sweep import Effort, tokens_like
 from tokequiv.explain.trials import Trials, Verdict
-from tokequiv.formats.description import Description
+from tokequiv.formats.description import AddedToken, Description
 from tokequiv.ops.answers import parting
 from tokequiv.patches.changes import Algorithm, AnyChange, Flag, Lacking, Merges, Score
 from tokequiv.patches.members import Members
@@ -48,17 +48,16 @@ def flags(trials: Trials, description: Description) -> Iterator[AnyChange]:
         if not trials.explains(trials.patch(Flag(Members.of([token.id]), name, value))):
             continue
         others = [each for each in description.added if each.content and getattr(each, name, True) != value]
-        inputs = {
-            (
-                re.sub(re.escape(token.content), lambda _: each.content, item, flags=re.I)
-                if is_text
-                else tuple(each.id if i == token.id else i for i in item)
-            ): each.id  # noqa: B023
-            for each in others
-        }
+        inputs = {_with_token(item, token, each): each.id for each in others}
         verdicts = trials.verdicts(trials.patch(Flag(Members.of(inputs.values()), name, value)), list(inputs))
         alike = (inputs[each] for each, verdict in verdicts.items() if verdict is Verdict.FIXED)
         yield Flag(Members.of([token.id, *alike]), name, value)
+
+
+def _with_token(item: Any, old: AddedToken, new: AddedToken) -> Any:
+    if isinstance(item, str):
+        return re.sub(re.escape(old.content), lambda _: new.content, item, flags=re.IGNORECASE)
+    return tuple(new.id if index == old.id else index for index in item)
 
 
 def _merges_behind(description: Description, words: Sequence[str]) -> list[Merge]:
@@ -101,6 +100,18 @@ def lacking(
 
     members = tokens_like(found.members.plus[0][0], test, description, effort=Effort.THOROUGH)
     yield from [Lacking(Members(members.terms, minus=members.minus))] if members.terms else ()
+
+
+def merges_cut(description: Description, lacks: Mapping[int, bool | None]) -> Iterator[AnyChange]:
+    """The list ends before the earliest merge that a lacking token needs last."""
+    ranks = vocabulary_of(description).ranks
+    needed = (
+        _merges_behind(description, [description.pieces[index] or ""])
+        for index, lacked in lacks.items()
+        if lacked
+    )
+    latest = [max(each, key=ranks.__getitem__) for each in needed if each]
+    yield from [Merges(min(latest, key=ranks.__getitem__), "cut")] if len(latest) > _TRIED else ()
 
 
 def merges(trials: Trials, description: Description) -> Iterator[AnyChange]:

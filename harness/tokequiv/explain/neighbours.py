@@ -1,4 +1,4 @@
-"""Inputs near a witness. Those that a change is fitted on and those that confirm it are made of other parts."""
+"""Inputs near a witness. A change is fitted on one draw of them, and confirmed on another."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -21,11 +21,11 @@ from tokequiv.patches.pattern import Matcher, Slot, strings_of
 
 _BEFORE, _AFTER = ("", "b", "b ", " ", "\n", "1", ".", "B"), ("", "b", " b", " ", "\n", "1", ".", "B")
 _STAND_INS = "beQ7 \n\t.'-é中€\u0301😀"
-_FRESH_STAND_INS = 'cuW3 \r,"(ü日£\u0308🙂'
+_OTHER_STAND_INS = 'cuW3 \r,"(ü日£\u0308🙂'
 _REPEATS = (2, 3, 4, 5, 9, 17)
 _EVERY_PLACE = 12
 """In a longer witness, only this many places are varied."""
-_SAMPLED_IDS = 40
+_SAMPLED_IDS = _RUN_INTO = 40
 _OF_A_SHAPE, _SHAPES = 2, 500
 _MIXED = ("the naïve café owner", "地図と言葉", "😀 and 𝒳", "line\n", "12345 things,", "internationalization")
 
@@ -34,6 +34,8 @@ class Neighbours:
     def __init__(self, pair: Pair, patched: PatchedReference) -> None:
         self._pair, self._patched = pair, patched
         self.description = pair.description
+        self.fitted_on: set[int] = set()
+        """Hashes of the inputs that have had a part in a fit."""
         self._ids: dict[str, tuple[int, ...]] = {}
 
     def ids_of(self, texts: Sequence[str]) -> list[tuple[int, ...]]:
@@ -91,7 +93,7 @@ class Neighbours:
         return list(product(before, after))
 
     def near_misses(self, item: Any, rng: Random, count: int) -> list[Any]:
-        others = self._like(item, _FRESH_STAND_INS) + ([] if isinstance(item, str) else self._some_ids(rng))
+        others = self._like(item, _OTHER_STAND_INS) + ([] if isinstance(item, str) else self._some_ids(rng))
         varied = list(_varied(item, others, (2, 6)))
         return [self.framed(each, rng) for each in rng.sample(varied, min(count, len(varied)))]
 
@@ -192,6 +194,12 @@ class Neighbours:
         """A moved cut changes ids only where it falls inside a token, so these are what shows one."""
         texts = [text for alike in self._shapes for text in rng.sample(alike, min(_OF_A_SHAPE, len(alike)))]
         return [*texts, *(rng.choice(_BEFORE) + text + rng.choice(_AFTER) for text in texts[::2])]
+
+    def run_into_words(self, text: str, rng: Random) -> list[str]:
+        """Each end of the text with a word in the place of the rest, which gives tokens a cut to span."""
+        places = range(1, min(len(text), _EVERY_PLACE // 2) + 1)
+        words = [each for word in rng.sample(self._words, _RUN_INTO) for each in (word, word.capitalize())]
+        return [each for at in places for word in words for each in (text[:at] + word, word + text[-at:])]
 
     def tokens_holding(self, data: bytes, rng: Random, count: int) -> list[str]:
         table = surfaces(self.description) if self.description else []

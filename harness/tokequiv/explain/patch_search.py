@@ -1,8 +1,8 @@
 """Looks for a change to the reference that makes it answer as the candidate does.
 
-What the files or a known defect of a library say is taken first. Otherwise the answer decides which changes are
-fitted, and the rivals that give it are held against fixed controls and against inputs near the witness. The
-winner may spoil next to none of those, and must put more right than it leaves wrong.
+What the files or a known defect of a library say is taken first. Otherwise the answer decides which changes
+are fitted, and the rivals that give it are held against fixed controls and against inputs near the witness.
+The winner may spoil next to none of those, and must put more right than it leaves wrong.
 """
 
 from collections import Counter
@@ -19,7 +19,7 @@ from tokequiv.excuse.cause import Cause
 from tokequiv.excuse.known_causes import KnownCauses
 from tokequiv.explain import length_fits, model_fits, rewrite_fits, split_fits
 from tokequiv.explain.conditions import Conditions
-from tokequiv.explain.families import extensions
+from tokequiv.explain.families import NAMED, extensions
 from tokequiv.explain.neighbours import Neighbours
 from tokequiv.explain.pattern_fit import PatternFit
 from tokequiv.explain.reading import Reader
@@ -46,9 +46,10 @@ _LONGEST_EXAMINED = 16
 _FEWEST_FIXED = 3
 """A fitted change that puts fewer inputs right only repeats its witness."""
 _TRIES, _FEW = 6, 12
-"""Fitting takes a second, so it ends for a symptom once it has this often found nothing that explains as many."""
+"""A fit takes a second, so a symptom gets only so many that explain fewer inputs than this."""
 _MOST_FITS = 30
 """For one candidate. An update may take four times as many."""
+_IN_WORDS = 60
 _COMPLETE = 0.9
 """A patch that explains this share of the differences near the witness ends the search."""
 _EXAMPLES = ((300, 24), (100_000, 6), (1 << 40, 2))
@@ -90,7 +91,10 @@ class PatchSearch:
             else self._catalogue.documented(witness)
         )
         for group in named:
-            if found := _best(trials, self._explaining(trials, group), controls):
+            rivals = self._explaining(trials, group)
+            if not recorded and any(each.reference_at_fault for each in rivals):  # a port may only be near it
+                rivals += self._explaining(trials, self._catalogue.settings(witness, known.residue))
+            if (found := _best(trials, rivals, controls)) and (recorded or found[0] in group):
                 return found
         if recorded or self._in_vain[looks := (op.name, self._reader.symptom(trials.residue).key)] >= _TRIES:
             return None
@@ -121,6 +125,12 @@ class PatchSearch:
         fit = PatternFit(trials, self.neighbours, effort=self._effort) if is_short else None
         near = fit.inputs if fit else [item]
         inputs, extended = [*controls, *near], self._explaining(trials, self._extensions(item))
+        if is_short:
+            rng = Random("fit")
+            inputs += [
+                *self.neighbours.near_misses(item, rng, _IN_WORDS),
+                *self.neighbours.ordinary(item, rng, _IN_WORDS),
+            ]
         best = _best(trials, extended, inputs)
         for group in self._groups(trials, fit, inputs, single_tokens=single_tokens):
             if new := self._explaining(trials, group):
@@ -130,6 +140,7 @@ class PatchSearch:
                     break
         if best and fit and best[0].change and (full := fit.in_full(best[0].change)) != best[0].change:
             best = _best(trials, self._explaining(trials, [full]), inputs) or best
+        self.neighbours.fitted_on.update(map(hash, [item, *inputs]))
         return best and (_under_its_options(trials, best[0], near), best[1])
 
     def _extensions(self, item: Any) -> Iterable[AnyChange]:
@@ -184,6 +195,7 @@ class PatchSearch:
         if spelling and may_be_cuts:
             shapes = self.neighbours.tokens_of_each_shape(Random("fit"))
             shapes += split_fits.telling_texts(list(dict.fromkeys(witness.input))[:8], description)
+            shapes += self.neighbours.run_into_words(witness.input, Random("fit"))
             inputs += shapes
             yield [
                 *self._catalogue.pre_tokenizers,
@@ -192,7 +204,7 @@ class PatchSearch:
             ]
         if description and spelling and (same_text or gives_up or not theirs):
             lacking = list(model_fits.lacking(trials, self.neighbours, description, self._lacks))
-            yield lacking if single_tokens else lacking[1:]
+            yield [*lacking[0 if single_tokens else 1 :], *model_fits.merges_cut(description, self._lacks)]
             yield (
                 chain(model_fits.merges(trials, description), model_fits.scores(trials, description))
                 if single_tokens
@@ -230,6 +242,8 @@ class PatchSearch:
 def _is_complete(trials: Trials, patch: Patch, effect: Effect, near: Sequence[Any]) -> bool:
     """A change to one token never is: it may explain all near its witness, and a cut far more."""
     if effect.spoiled or effect.missed or isinstance(patch.change, Lacking | Merges | Score):
+        return False
+    if patch.key.startswith(tuple(NAMED.values())):  # ports make these steps a little wider or narrower
         return False
     differing = [each.input for each, right in trials.baseline(near) if not right]
     return trials.effect(patch, differing).fixed >= _COMPLETE * len(differing)

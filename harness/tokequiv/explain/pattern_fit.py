@@ -25,7 +25,10 @@ from tokequiv.patches.members import ALL, CHARACTERS, Members
 from tokequiv.patches.pattern import Matcher, Pattern, Slot, Strings, as_text, strings_of
 
 _LONGEST_CONTEXT, _EXAMPLES = 16, 24
+_NOISE = 8
+"""Near the witness, this many inputs may hold another fault."""
 _RAGGED = 10
+"""A set of more terms and ranges than this follows no rule."""
 _MOST_WIDENED = 5
 """A longer pattern is a word, whose letters are not widened one by one."""
 
@@ -89,9 +92,11 @@ class Draft:
 
     def wider(self, description: Description | None) -> Iterator["Draft"]:
         """With a run in the place of the match, or a named kind of text in the place of some of it."""
-        if self.match and len({cell.slot for cell in self.match}) == 1 and not self.match[0].slot.run:
-            run = Slot(self.match[0].slot.members, run=len(self.match))
-            yield replace(self, match=(Cell(run, self.match[0].start, self.match[-1].end),))
+        if self.match and len({cell.slot for cell in self.match}) == 1 and not self.match[0].slot.strings:
+            slot, start, end = self.match[0].slot, self.match[0].start, self.match[-1].end
+            for least in sorted({1, 2, end - start}):
+                if least <= end - start and least != slot.run:
+                    yield replace(self, match=(Cell(Slot(slot.members, run=least), start, end),))
         for name in get_args(Strings)[1:] if isinstance(self.sequence, str) else ():
             texts = set(strings_of(name, description))
             for first in range(len(self.match)):
@@ -106,7 +111,7 @@ class Draft:
 def members_like(
     draft: Draft, cell: Cell, test: Test, description: Description | None, *, effort: Effort, one_kind: bool
 ) -> Members:
-    """The widest set for the cell. One at an edge has no member to start from, so a plain one is looked for."""
+    """The widest set for the cell. At an edge, a plain member is looked for to start from."""
     codes = [ord(each) for each in as_text(draft.sequence)[cell.start : cell.end]][:1]
     if not isinstance(draft.sequence, str):
         if not codes:
@@ -115,6 +120,12 @@ def members_like(
     if not (codes := codes or [code for code, hit in test(range(0x80)).items() if hit]):
         return Members()
     return characters_like(codes[0], test, effort=effort, one_kind=one_kind)
+
+
+def _is_as_good(new: Effect, old: Effect, gain: int) -> bool:
+    """Where every input differs nothing can be spoiled, and a pattern that is too wide only misses more."""
+    gained = new.fixed - old.fixed
+    return new.spoiled <= old.spoiled and gained >= gain and new.missed - old.missed <= gained // 2 + _NOISE
 
 
 def is_ragged(members: Members) -> bool:
@@ -148,10 +159,12 @@ class PatternFit:
             nonlocal draft, best
             for other in drafts:
                 effect = self.effect(make(other.pattern))
-                as_good = (
-                    best and effect and effect.spoiled <= best.spoiled and effect.fixed >= best.fixed + gain
-                )
-                if as_good and self._spoils_no_more(draft, other, make, site):
+                if (
+                    best
+                    and effect
+                    and _is_as_good(effect, best, gain)
+                    and self._spoils_no_more(draft, other, make, site)
+                ):
                     draft, best = other, effect
                     return
 

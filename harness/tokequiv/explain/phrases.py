@@ -20,22 +20,42 @@ _CHARACTERS = {
     "`": "a backtick",
 }
 _CATEGORIES = {
-    **{"L": "letter", "Lu": "upper-case letter", "Ll": "lower-case letter", "Lt": "title-case letter"},
-    **{"Lm": "modifier letter", "Lo": "caseless letter"},
-    **{"M": "combining mark", "Mn": "nonspacing mark", "Mc": "spacing mark", "Me": "enclosing mark"},
-    **{"N": "number", "Nd": "decimal digit", "Nl": "letter-like number", "No": "non-decimal number"},
-    **{"P": "punctuation mark", "Pc": "connector", "Pd": "dash", "Po": "general punctuation mark"},
-    **{"Ps": "opening bracket", "Pe": "closing bracket", "Pi": "opening quote", "Pf": "closing quote"},
-    **{
-        "S": "symbol",
-        "Sm": "math symbol",
-        "Sc": "currency sign",
-        "Sk": "modifier symbol",
-        "So": "general symbol",
-    },
-    **{"Z": "separator", "Zs": "space separator", "Zl": "line separator", "Zp": "paragraph separator"},
-    **{"C": "control, format, private-use or unassigned character", "Cc": "control character"},
-    **{"Cf": "format character", "Co": "private-use character", "Cn": "unassigned code point"},
+    "L": "letter",
+    "Lu": "upper-case letter",
+    "Ll": "lower-case letter",
+    "Lt": "title-case letter",
+    "Lm": "modifier letter",
+    "Lo": "caseless letter",
+    "M": "combining mark",
+    "Mn": "nonspacing mark",
+    "Mc": "spacing mark",
+    "Me": "enclosing mark",
+    "N": "number",
+    "Nd": "decimal digit",
+    "Nl": "letter-like number",
+    "No": "non-decimal number",
+    "P": "punctuation mark",
+    "Pc": "connector",
+    "Pd": "dash",
+    "Po": "general punctuation mark",
+    "Ps": "opening bracket",
+    "Pe": "closing bracket",
+    "Pi": "opening quote",
+    "Pf": "closing quote",
+    "S": "symbol",
+    "Sm": "math symbol",
+    "Sc": "currency sign",
+    "Sk": "modifier symbol",
+    "So": "general symbol",
+    "Z": "separator",
+    "Zs": "space separator",
+    "Zl": "line separator",
+    "Zp": "paragraph separator",
+    "C": "control, format, private-use or unassigned character",
+    "Cc": "control character",
+    "Cf": "format character",
+    "Co": "private-use character",
+    "Cn": "unassigned code point",
 }
 _NOUNS = {
     ALL: "any character",
@@ -191,7 +211,7 @@ class Phrases:
         if slot.strings:
             return _STRINGS[slot.strings]
         if (slot,) == WHOLE.match:
-            return "the whole text"
+            return "any text"
         if slot.run:
             return f"a run{f' of {slot.run:,} or more' * (slot.run > 1)} of {self.members(slot.members)}"
         return self.members(slot.members)

@@ -1,6 +1,6 @@
 """Reads what the candidate did to a witness: which text its ids spell, and where they end.
 
-Every sentence here says only what the two answers show. It is all that a finding says until a change is confirmed.
+Each sentence says only what the two answers show. A finding says no more until a change is confirmed.
 """
 
 import re
@@ -159,7 +159,8 @@ class Reader:
             sentence = f"{gives}, beside the text of an added token."
             if lost or gained:
                 who, other = ("reference", "candidate") if lost else ("candidate", "reference")
-                sentence = f"The {who} matches the added token {token_names([min(lost or gained)], description)} here, and the {other} does not."
+                token = token_names([min(lost or gained)], description)
+                sentence = f"The {who} matches the added token {token} here, and the {other} does not."
             return Symptom("added", "added-tokens", sentence)
         if len(actual) < len(expected) and expected[: len(actual)] == actual and actual:
             return Symptom(
@@ -176,7 +177,7 @@ class Reader:
             what = "starts a word where the reference does not" if description.model == "WordPiece" else ""
             did = what if what and new.count(" ") > old.count(" ") else _did(old, new)
             return Symptom("spacing", "unknown", f"By what its ids spell, the candidate {did}.")
-        if "\ufffd" in new and "\ufffd" not in text or self.pair.candidate.description:
+        if ("\ufffd" in new and "\ufffd" not in text) or self.pair.candidate.description:
             return Symptom(f"other-ids:{focus}", "unknown", f"{gives}.")
         manner = "adds" if not old else "changes" if new else "drops"
         sentence = f"By what its ids spell, the candidate {_did(old, new)}."

@@ -1,4 +1,4 @@
-"""Fits a rewrite: of the input, to one that has the candidate's answer, or of the reference's answer to that."""
+"""Fits a rewrite of the input, or of the reference's answer, that gives the candidate's answer."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -17,7 +17,7 @@ from tokequiv.patches.changes import AnyChange, Lacking, Rewrite, Site
 from tokequiv.patches.members import LAST_CODE, Members
 from tokequiv.patches.patch import Patch
 from tokequiv.patches.pattern import WHOLE, Matcher, Pattern, Slot
-from tokequiv.patches.rewrites import COUNTED, FUNCTIONS, SPARING, UNMATCHED, acted_on
+from tokequiv.patches.rewrites import COUNTED, FUNCTIONS, SPARING, TRIM, UNMATCHED, acted_on
 
 _EVERY_SPAN = 6
 """A witness up to this length has each of its stretches tried, and a longer one those at which it parts."""
@@ -82,7 +82,13 @@ def _fitted(fit: PatternFit, site: Site, sequence: Any, seeds: Sequence[Seed]) -
         if found and not (seed.action in SPARING and found[0].match[0].slot.strings):
             trimmed[make(found[0].pattern)] = found[0], make, found[1]
     ranked = sorted(trimmed.values(), key=lambda row: (row[2].spoiled, -row[2].fixed, len(row[0].cells)))
-    fitted = (fit.widened(draft, make, site) for draft, make, _ in ranked[:_MOST_WIDENED])
+    fitted = [fit.widened(draft, make, site) for draft, make, _ in ranked[:_MOST_WIDENED]]
+    at_an_end = [s for s in seeds if s.action == "drop" and (s.start == 0 or s.end == len(sequence))]
+    for seed in at_an_end[:1] if isinstance(sequence, str) else ():
+        run = Cell(Slot(Members.of(_codes(sequence[seed.start : seed.end])), run=1), seed.start, seed.end)
+        make = partial(_rewrite, site, seed._replace(action=TRIM))
+        if (effect := fit.effect(make(Pattern((run.slot,))))) and not effect.spoiled:
+            fitted.append(fit.widened(Draft(sequence, (), (run,), ()), make, site))
     functions = dict.fromkeys(
         seed.action for seed in seeds if seed.action in FUNCTIONS and seed.action != "spaced"
     )

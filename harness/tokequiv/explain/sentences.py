@@ -67,7 +67,7 @@ class Sentences:
         self._patched, self._description = patched, description
 
     def of(self, start: str, parts: Sequence[AnyChange]) -> str:
-        """Several changes are one cause where they do the same to several things. `start` is a named patch's."""
+        """`start` is the sentence of the named patch that the parts extend, if there is one."""
         parts, by_site = united(parts), dict[str, list[str]]()
         for each in parts[:_NAMED]:
             site = _SITES[each.site] if isinstance(each, changes.Rewrite) else ""
@@ -133,7 +133,7 @@ def _clause(change: AnyChange, description: Description | None) -> str:
             old, new = (f"`{each.strip('|')}`" for each in (change.old, change.new))
             slot = text.members(change.slot.members) if change.slot else ""
             if change.edit.startswith("not ") and "'s|" in old:
-                return f"does not match a contraction ({old}) {change.edit[4:]}{' ' * bool(slot)}{slot}, and so cuts it apart"
+                return f"does not match a contraction ({old}) {change.edit[4:]} {slot}".rstrip()
             return "splits text as if its pattern " + _EDITS[change.edit].format(
                 old=old, new=new, slot=slot, at=change.at
             )
@@ -144,7 +144,8 @@ def _clause(change: AnyChange, description: Description | None) -> str:
             if change.size == 1 and change.site == "ids":
                 return "decodes each id alone, and joins the texts"
             seam = f", each ending at the last place {change.seam}" if change.seam else ""
-            return f"{what} in chunks of {'up to ' * bool(seam)}{change.size:,} {change.unit}{seam}, and works on each alone"
+            size = f"{'up to ' * bool(seam)}{change.size:,} {change.unit}"
+            return f"{what} in chunks of {size}{seam}, and works on each alone"
         case changes.Padding():
             size = f"{'a multiple of ' * change.multiple}{change.size:,} ids"
             return f"pads its ids with {token_name(change.filler, description)} to {size}"
@@ -212,12 +213,15 @@ def _of_model(change: AnyChange, description: Description | None) -> str:
             what = Phrases(description, of_ids=True).members(change.members)
             one = change.members == Members.of(list(codes_in(change.members.plus))[:1])
             merges = " or the merge that makes it" if one else " or their merges"
-            return f"never gives {what}, as if it lacked {'that token' if one else 'those'}{merges * bool(description.merges)}"
+            lacked = ("that token" if one else "those") + merges * bool(description.merges)
+            return f"never gives {what}, as if it lacked {lacked}"
         case changes.Flag():
             what = Phrases(description, of_ids=True).members(change.members).replace(" or ", " and ")
             if change.name == "listed":
                 return f"does not take {what} for an added token"
             return f"acts as if the added token {what} had {change.name} = {str(change.value).lower()}"
+        case changes.Merges(how="cut"):
+            return f"lacks every merge from rank {vocabulary_of(description).ranks[change.merge]:,} on"
         case changes.Merges():
             ranks = vocabulary_of(description).ranks
             own, other = (
@@ -235,5 +239,6 @@ def _of_model(change: AnyChange, description: Description | None) -> str:
                 else f"applies the merge {own} out of order, {place}"
             )
         case changes.Score():
-            return f"gives {token_name(change.token, description)} a {'higher' if change.by > 0 else 'lower'} score than the reference does"
+            way = "higher" if change.by > 0 else "lower"
+            return f"gives {token_name(change.token, description)} a {way} score than the reference does"
     raise AssertionError(listed([repr(change)]))

@@ -1,5 +1,6 @@
-"""Fits a change to where the text is cut: a character in another class, an edit of the regex, a further cut."""
+"""Fits a change to where the text is cut: another class, an edit of the regex, a further cut."""
 
+import string
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -23,7 +24,7 @@ from tokequiv.patches import splits
 from tokequiv.patches.changes import AnyChange, Cut, Reclass, RegexEdit
 from tokequiv.patches.members import CHARACTERS, Members, bits_between, bits_of, ranges_in
 from tokequiv.patches.patch import Order
-from tokequiv.patches.pattern import Slot, Strings, strings_of
+from tokequiv.patches.pattern import Pattern, Slot, Strings, strings_of
 
 LIKE = {
     "q": "a letter",
@@ -39,7 +40,7 @@ LIKE = {
 }
 """A character of each class that splits tell apart."""
 _CONTEXTS = ((" ", "'s"), ("b", "b"), (" ", "b"), ("\n\n", ""))
-"""Between them they show the class of any character: each has a token that one class allows and another cuts."""
+"""Each has a token that one class of the character between allows, and another cuts."""
 _TELLING = (
     "{}'s",
     " {}",
@@ -54,6 +55,26 @@ _TELLING = (
     "{}.",
     "1{}1",
 )
+_CONTRACTIONS = [
+    f"{start}'{each}"
+    for word in (
+        "s",
+        "still",
+        "t",
+        "the",
+        "re",
+        "really",
+        "ve",
+        "very",
+        "m",
+        "more",
+        "ll",
+        "lly",
+        "d",
+        "data",
+    )
+    for each, start in product((word, word.upper(), word.capitalize()), ("", "I"))
+]
 _MOST_CHARACTERS = 8
 _MOST_WIDENED = 3
 _LONGEST_CUT = 5
@@ -69,7 +90,8 @@ def _patterns(fit: PatternFit) -> list[str]:
 def telling_texts(chars: Iterable[str], description: Description | None) -> list[str]:
     """Texts that show which class each character is in."""
     ends = _straddling(description) if description else {}
-    return [
+    chars = list(chars)
+    return _CONTRACTIONS * ("'" in chars) + [
         text
         for char in chars
         for text in (
@@ -88,7 +110,10 @@ def classes(fit: PatternFit) -> list[AnyChange]:
 
     likes = {signature(char): char for char in reversed(LIKE)}
     seeds = {}
-    for char in list(dict.fromkeys(text))[:_MOST_CHARACTERS]:
+    # Another class for one of these would only be another way to say that a contraction is lost.
+    for char in [each for each in dict.fromkeys(text) if each not in string.ascii_letters + "'"][
+        :_MOST_CHARACTERS
+    ]:
         for like in (each for each in LIKE if each in likes.values() and signature(each) != signature(char)):
             if effect := fit.effect(Reclass(Members.of([ord(char)]), like), telling_texts(char, description)):
                 seeds[like, char] = effect.spoiled, char.isascii(), -effect.fixed
@@ -189,7 +214,7 @@ def _cuts_of(pattern: str, text: str) -> object:
 
 def _explaining_edits(fit: PatternFit) -> Iterator[RegexEdit]:
     text = fit.trials.witness.input
-    for pattern in _patterns(fit):
+    for pattern in (each for each in _patterns(fit) if each != splits.PUNCTUATION):
         explains = {_cuts_of(pattern, text): False}
         for edit in dict.fromkeys(Edits(pattern, text)):
             cuts = _cuts_of(splits.edited_pattern(edit, pattern), text)
@@ -245,7 +270,29 @@ def cuts(fit: PatternFit) -> list[AnyChange]:
         if found and len(found[0].cells) <= _LONGEST_CUT:
             trimmed.append((found[0], make, found[1]))
     trimmed.sort(key=lambda row: (row[2].spoiled, -row[2].fixed, len(row[0].cells)))
-    return [fit.widened(draft, make, "text") for draft, make, _ in trimmed[: 2 * _MOST_WIDENED]]
+    best = trimmed[: 2 * _MOST_WIDENED]
+    fitted = [
+        *(fit.widened(draft, make, "text") for draft, make, _ in best),
+        *(make(_by_category(draft)) for draft, make, _ in best),
+    ]
+    return [each for each in fitted if isinstance(each, Cut) and not _is_within_a_spelling(each.pattern)]
+
+
+def _by_category(draft: Draft) -> Pattern:
+    """Few tokens span any one pair of characters, so two classes show only if both are widened."""
+    for cell in (each for each in draft.cells if each.end == each.start + 1 and not each.slot.strings):
+        draft = draft.with_members(cell, Members((unicode.category(draft.sequence[cell.start]),)))
+    return draft.pattern
+
+
+def _is_within_a_spelling(pattern: Pattern) -> bool:
+    """A cut after a few letters in some context is a merge that is missing."""
+    members = pattern.match[0].members
+    return (
+        len(pattern.slots) > 1
+        and not members.terms
+        and any(chr(first).isalpha() for first, _ in members.plus)
+    )
 
 
 def _kind_of(token: str, description: Description | None) -> Strings:

@@ -1,8 +1,8 @@
 """Finds the set of characters or tokens that behave as one of them does, and the properties that name it.
 
 A test says of each code point or id that it belongs, that it does not, or that there is no telling: a
-character that the reference drops anyway cannot show that the candidate does. The set is probed coarsely, then
-at its edges, and is covered by the fewest properties that take in no member which is known not to belong.
+character that the reference drops anyway cannot show that the candidate does. The set is probed coarsely,
+then at its edges, and is covered by the fewest properties that take in next to nothing that does not belong.
 """
 
 from bisect import bisect_right
@@ -44,12 +44,12 @@ _MOST_TERMS = 6
 _SMALL = 600
 """A category or a run of up to this many members is cheap enough to probe whole."""
 _IRREGULAR = 8
-"""A set that leaves more ranges than this unnamed comes from a table, and no probe stands for its neighbours."""
+"""A set that leaves more ranges than this unnamed comes from a table, and is probed whole."""
 _SAMPLED_IDS = 400
 _BETWEEN, _REFINEMENTS = 24, 4
 """Four rounds of this many probes find an edge in 300,000 ids."""
 _OLDEST, _RECENT = (5, 0), 5
-"""The Unicode versions that name a set: any since the first for what is new, and the last few for what is not."""
+"""The Unicode versions that name a set: any since this for what is new, the last few for the rest."""
 _RARE = 25
 """A large set may have one exception in this many."""
 _ONE_OF_EACH_SCRIPT = "ΣσςЖжاאकกあア中가😀\ufe0f\u200b\u200d\u202e\ufeff\ufffd\uffff’“—…▁"

@@ -1,4 +1,4 @@
-"""What a finding says: a change if fresh inputs confirm it, else what its witness shows; and when it shows."""
+"""What a finding says: a change that fresh inputs confirm, or else what its witness shows; and when."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -21,7 +21,7 @@ _INCOMPLETE = " On some inputs that this bears on, its answer is another still."
 
 
 def can_be_verified(explainer: Explainer, cause: Cause, summary: Summary) -> bool:
-    """Vectors cannot be asked, a judge has said what it saw, and each try of a hang would cost the timeout."""
+    """Vectors cannot be asked, a judge has said what it saw, and each try of a hang costs the timeout."""
     found_here = cause.status == "new" and cause is not UNEXPLAINED and not cause.entry_id
     found_here = found_here and cause not in explainer.states.witnesses
     asked_freely = not explainer.pair.recorded and summary.witness.symptoms is None and cause.kind != "hang"
@@ -57,9 +57,6 @@ def told(explainer: Explainer, cause: Cause, summary: Summary) -> Summary:
         return replace(
             summary, cause=replace(cause, sentence=sentence, confidence="confirmed", fix=cause.patch.fix)
         )
-    import os
-
-    os.environ.get("DEBUG") and print("  UNCONFIRMED", [ascii(p.key)[:330] for p in patches])  # TEMP
     summary = observed(explainer, cause, summary)
     assert summary.cause
     return (
@@ -124,7 +121,7 @@ def merged(explainer: Explainer, key: str, causes: Sequence[Cause]) -> Cause:
         [explainer.witnesses.pop(each) for each in causes],
     )
     explainer.known.merge(causes, whole)
-    if key == SEGMENTATION and len(causes) > 2 or not explainer.pervasive.isdisjoint(causes):
+    if (key == SEGMENTATION and len(causes) > 2) or not explainer.pervasive.isdisjoint(causes):
         explainer.pervasive.add(whole)
     seen = explainer.witnesses[whole]
     for part in parts:

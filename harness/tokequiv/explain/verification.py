@@ -1,10 +1,12 @@
 """Holds a cause against fresh inputs, once all other causes are known: is it right, and when does it show?
 
-The inputs are made from other words, stand-ins and draws than any that a change was fitted on.
+They are drawn apart from those of the fit, and none counts on which rival changes were compared.
 """
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from random import Random
 from typing import Any, NamedTuple
 
@@ -14,14 +16,13 @@ from tokequiv.excuse.known_causes import KnownCauses, without_triggers
 from tokequiv.explain.conditions import Condition, Conditions, any_of
 from tokequiv.explain.neighbours import Neighbours
 from tokequiv.explain.pattern_fit import Cell, Draft, members_like
-from tokequiv.explain.reading import focus_of
 from tokequiv.explain.split_fits import telling_texts, texts_for
 from tokequiv.explain.sweep import Effort
 from tokequiv.explain.trials import Verdict, verdict_on
 from tokequiv.explain.witnesses import Witnesses
 from tokequiv.ops.answers import parting, shared_start
 from tokequiv.ops.units import UNITS
-from tokequiv.patches.changes import Site, Unit
+from tokequiv.patches.changes import Score, Site, Unit
 from tokequiv.patches.members import CHARACTERS, Members, bits_between, ranges_in
 from tokequiv.patches.pattern import Matcher, Pattern, Slot
 
@@ -31,8 +32,11 @@ _MISSED = 10
 """Another fault that no check has met may upset one fresh answer in this many."""
 _COUNTS = ((200, 40), (5_000, 12), (100_000, 6), (1 << 40, 3))
 """Up to each length of witness, the new inputs made for a condition."""
-_SHORT, _MOST_WIDENED, _LONGEST_BLOCK = 200, 5, 600
+_SHORT, _MOST_WIDENED = 200, 5
+_SMALLEST_BLOCK, _LONGEST_BLOCK = 8, 600
+"""Of a vector register or a small buffer. Every offset in three blocks is tried."""
 _CLASSES = {"L": "kя", "N": "4٣", "White_Space": " \n", "P": ".-", "S": "=€", "M": "\u0301\u0327"}
+_DULL = re.compile("[A-Za-z ]")
 _MOST_OF_THEM = 0.7
 _READABLE, _LONGEST = 4, 130
 """A reader takes in a set of this many parts, and a condition of this many characters."""
@@ -116,17 +120,20 @@ class Verification:
         tallies = self._tallies(conditions, general, rng)
         if not any(each.is_necessary and each.is_sufficient for each in tallies):
             tallies = self._tallies([*conditions, *self._from_the_witness(seen)], general, rng)
-        verdicts = [each for item, each in self._verdicts.items() if item != self._item and item not in met]
-        import os
-
-        os.environ.get("DEBUG") and print(
-            "  FRESH", [(ascii(i)[:40], v.name) for i, v in self._verdicts.items() if v.name != "FIXED"][:5]
-        )  # TEMP
+        verdicts = [
+            each
+            for item, each in self._verdicts.items()
+            if item not in met and hash(item) not in self._neighbours.fitted_on
+        ]
         exact, when = any(each.is_necessary and each.is_sufficient for each in tallies), _sentence(tallies)
         if self._witness.failure:
             return Verified(exact, self._with_options(when))
         fixed, fewest = verdicts.count(Verdict.FIXED), 0 if exact and len(self._item) <= 1 else _FEWEST_FIXED
         holds = Verdict.SPOILED not in verdicts and verdicts.count(Verdict.MISSED) * _MISSED <= fixed
+        if any(isinstance(patch.change, Score) for patch in self._own):
+            # One pair of rival segmentations cannot tell whose score is off.
+            shown = (self._shown[item][0] for item, each in self._verdicts.items() if each is Verdict.FIXED)
+            holds = holds and len({repr(parting(*each[2:4])) for each in shown}) > _FEWEST_FIXED
         return Verified(bool(self._own) and holds and fixed >= fewest, self._with_options(when))
 
     def _general_inputs(self, rng: Random) -> list[Any]:
@@ -140,6 +147,7 @@ class Verification:
                 *near.tokens_of_each_shape(rng)[::3],
                 *telling_texts(dict.fromkeys(item[:8]), near.description),
             ]
+            texts += near.run_into_words(item, rng)[::3]
             texts += (each for patch in self._own for each in texts_for(patch.change, near.description, rng))
             inputs += [near.framed(each, rng, right=False) for each in texts]
         return inputs
@@ -184,17 +192,19 @@ class Verification:
             return
         if isinstance(item, str):
             yield from made.of_whole_texts(item, normal_forms=self._cause.stage in ("normalizer", "unknown"))
-        drafts = self._widened()
+        drafts, added = self._widened(), made.holding("text", Pattern((Slot(strings="added"),)))
         for variant in dict.fromkeys((tuple(drafts), tuple(map(_plainer, drafts)))):
             yield any_of([made.holding(self._site, each.pattern) for each in variant])
         for cell in (
             drafts[0].match if len(drafts[0].cells) > 1 and len(drafts[0].match) <= _MOST_WIDENED else ()
         ):
-            if self._site != "text" or cell.slot.strings or focus_of(item[cell.start : cell.end]):
+            if (
+                self._site != "text"
+                or cell.slot.strings
+                or (not added.holds(self._witness) and not _DULL.fullmatch(item[cell.start]))
+            ):
                 yield made.holding(self._site, Pattern((cell.slot,)))
-        if self._site == "text" and (added := made.holding("text", Pattern((Slot(strings="added"),)))).holds(
-            self._witness
-        ):
+        if self._site == "text" and added.holds(self._witness):
             yield added
         description, witness = self._neighbours.description, self._witness
         if self._site == "text" and description and not witness.failure and self._cause.stage == "model":
@@ -217,17 +227,12 @@ class Verification:
         for unit in ("bytes", "characters"):
             inputs = {self._conditions.padding("é ", n, unit) + core: n for n in range(3 * UNITS[unit](text))}
             places = sorted(inputs[each] for each, shows in self.shows(list(inputs)).items() if shows)
-            steps = [
-                step
-                for step in range(8, 2 * len(text) + 8, 4)
-                if len({n % step for n in places}) <= 3 < len(places) + 2
-            ]
-            if len(places) > 1 and (
-                step := next(
-                    (s for s in reversed(steps) if places[-1] - places[0] >= s and places[0] < s), None
-                )
+            starts = [at for at in places if at - 1 not in places]
+            if (
+                len(steps := {b - a for a, b in pairwise(starts)}) == 1
+                and starts[0] < (size := min(steps)) >= _SMALLEST_BLOCK
             ):
-                yield self._conditions.at_seam(core, places[0], step, unit)
+                yield self._conditions.at_seam(core, starts[0], size, unit)
 
     def _of_length(self) -> Iterator[Condition]:
         item, made = self._item, self._conditions

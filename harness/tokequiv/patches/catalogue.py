@@ -9,7 +9,7 @@ from tokequiv.compare.outcome import Outcome
 from tokequiv.formats.accept_file import experiment_name
 from tokequiv.inputs import unicode
 from tokequiv.ops.encode import Encode
-from tokequiv.patches import suspects
+from tokequiv.patches import library_ways, suspects
 from tokequiv.patches.dated_normalizers import CandidateNfkc, dated_normalizer_suspects
 from tokequiv.patches.dated_splits import is_recent
 from tokequiv.patches.patch import Patch, adopting
@@ -31,18 +31,21 @@ class Catalogue:
 
     @cached_property
     def _between_formats(self) -> list[Patch]:
-        patches = list(suspects.denormalizer_suspect(*self.pair.described))
+        patches = list(library_ways.denormalizer_suspect(*self.pair.described))
         if self.description and self.pair.reference.literal:
-            patches += suspects.declared_ids_suspect(self.description)
+            patches += library_ways.declared_ids_suspect(self.description)
         return patches
 
     @cached_property
     def _usual(self) -> list[Patch]:
-        return suspects.usual_suspects(self.description, self._nfkc)
+        of_charsmaps = (
+            library_ways.charsmap_suspects(self.description, self._nfkc) if self.description else ()
+        )
+        return [*of_charsmaps, *suspects.usual_suspects(self.description)]
 
     @cached_property
     def _specials_hidden(self) -> list[Patch]:
-        return list(suspects.unigram_special_suspect(self.description)) if self.description else []
+        return list(library_ways.unigram_special_suspect(self.description)) if self.description else []
 
     def named(self, key: str, witness: Outcome, residue: Residue) -> Patch | None:
         """The patch that an accept file names."""
@@ -50,7 +53,7 @@ class Catalogue:
         return next((patch for patch in patches if experiment_name(patch.key) == key), None)
 
     def proposals(self, witness: Outcome, residue: Residue, hint: str = "") -> Iterator[list[Patch]]:
-        """Every patch that has a name, in groups; one from an earlier group is preferred to all later ones."""
+        """Every named patch, in groups; one from an earlier group is preferred to all later ones."""
         yield from self.documented(witness)
         yield self.settings(witness, residue) + self.pre_tokenizers
         yield from self.last_resorts(witness)

@@ -9,7 +9,7 @@ from tokequiv.patches.pattern import Pattern, Slot
 
 Size = Annotated[int, msgspec.Meta(ge=1)]
 Site = Literal["text", "encoded", "ids", "pieces", "decoded"]
-"""What is given to encode, what encoding gives, what is given to decode, its pieces, and what decoding gives."""
+"""The input and the answer of encoding; the input of decoding, its pieces, and its answer."""
 Unit = Literal["characters", "bytes", "UTF-16 units", "ids"]
 
 
@@ -111,10 +111,10 @@ class Lacking(Change, frozen=True, tag="lacking"):
 
 
 class Merges(Change, frozen=True, tag="merges"):
-    """A merge is lost, or has another place in the order."""
+    """A merge is lost, or all from it on are cut, or it has another place in the order."""
 
     merge: tuple[str, str]
-    how: Literal["lost", "first", "last", "before", "after", "swapped"]
+    how: Literal["lost", "cut", "first", "last", "before", "after", "swapped"]
     other: tuple[str, str] | None = None
 
 

@@ -30,7 +30,7 @@ PROPERTIES = (
 """Those that a language's standard library has, and the scripts that tokenizers treat apart."""
 UNIONS = {"alnum": ("L", "N"), "word": ("L", "M", "Nd", "Pc")}
 NEWER, OLDER = "newer", "older"
-"""`newer:15.0` is all that Unicode 15.0 leaves unassigned, `older:15.0` the rest, and `!L` all but letters."""
+"""`newer:15.0` is all that Unicode 15.0 leaves unassigned, `older:15.0` the rest, `!L` all but letters."""
 
 
 class Members(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):

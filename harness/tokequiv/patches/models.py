@@ -207,7 +207,7 @@ ALGORITHMS: Mapping[str, Way] = {
     ),
     "by-result": Way(
         "BPE Unigram",
-        "runs BPE on any two neighbours that make a token, in the order of those tokens, without a list of merges",
+        "runs BPE on any two neighbours that make a token, in those tokens' order, without the merges",
         _by_result,
     ),
     **{
@@ -231,7 +231,7 @@ ALGORITHMS: Mapping[str, Way] = {
     },
     "unigram": Way(
         "BPE",
-        "reads the BPE model as a Unigram one: it picks the pieces with the best sum of scores, and merges nothing",
+        "reads the BPE model as a Unigram one: it picks the pieces with the best sum of scores",
         lambda v, word: best_path(v, word, lambda index: -index),
     ),
     "longest": Way("BPE Unigram", "greedily takes the longest piece that matches, from the left", _greedy),
@@ -324,7 +324,9 @@ def with_merge_moved(change: Merges, description: Description) -> Description:
         return description
     old = merges.index(change.merge)
     new = merges.index(change.other) if change.other else old
-    if change.how == "swapped":
+    if change.how == "cut":
+        del merges[old:]
+    elif change.how == "swapped":
         merges[old], merges[new] = merges[new], merges[old]
     else:
         del merges[old]

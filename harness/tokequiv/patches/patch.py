@@ -24,8 +24,8 @@ class Order(IntEnum):
 
     FILES = 0
     STEPS = 1
-    CLASSES = 2
-    UNICODE_VERSION = 3
+    UNICODE_VERSION = 2
+    CLASSES = 3
     CUTS = 4
 
 

@@ -15,8 +15,11 @@ from tokequiv.compare.outcome import Outcome
 from tokequiv.compare.side import Side
 from tokequiv.errors import TokequivError
 from tokequiv.formats.description import Description
+from tokequiv.inputs import unicode
 from tokequiv.ops.operation import Op
-from tokequiv.patches.patch import Model, Patch, Run
+from tokequiv.patches.members import Members
+from tokequiv.patches.patch import Model, Order, Patch, Run
+from tokequiv.patches.splits import as_measured
 
 _KEPT_EDITS = 48
 """Twice the patches that a candidate can have, so that a trial pushes none of theirs out."""
@@ -135,7 +138,18 @@ class PatchedReference:
         if not patches:
             return self.description
         assert patches[-1].edit
-        return patches[-1].edit(self._edited(patches[:-1]))
+        description = self._edited(patches[:-1])
+        if patches[-1].order >= Order.CLASSES:
+            description = as_measured(description, lambda: self._punctuation)
+        return patches[-1].edit(description)
+
+    @cached_property
+    def _punctuation(self) -> Members:
+        chars, step = unicode.in_categories("P", "S", "M"), {"type": "Punctuation", "behavior": "Isolated"}
+        words = self.stepwise.stages(Description("BPE", (), pre_tokenizer=[step])).words(
+            [f"a{c}" for c in chars]
+        )
+        return Members.of(ord(char) for char, each in zip(chars, words, strict=True) if len(each) > 1)
 
     @_without_standard_error()
     def _run(self, patches: Sequence[Patch], op: Op, inputs: Sequence[Any]) -> list[Any]:

@@ -64,10 +64,12 @@ ENDING = {
     "stop": Action(lambda part, _: part[:0], "loses everything from {0} on"),
     "stop after": Action(lambda part, _: part, "loses everything after {0}"),
 }
+TRIM = "trim"
 UNMATCHED = "unmatched"
 """A special token that this matches is not parsed."""
 ACTIONS = {
     "drop": Action(lambda part, _: part[:0], "drops {0}"),
+    TRIM: Action(lambda part, _: part[:0], "trims {0} from both ends"),
     "put": Action(lambda _, new: new, "turns {0} into {1}"),
     "first": Action(lambda part, _: part[:1], "drops all but the very start of {0}"),
     "swap": Action(lambda ids, both: [both[ids[0] == both[0]]], "swaps {1}"),
@@ -97,5 +99,9 @@ def acted_on(sequence: Any, spans: Sequence[tuple[int, int]], action: str, value
 
 
 def rewritten(change: Rewrite, matcher: Matcher, sequence: Any) -> Any:
-    spans = matcher.spans(sequence)
+    spans = [
+        each
+        for each in matcher.spans(sequence)
+        if change.action != TRIM or each[0] == 0 or each[1] == len(sequence)
+    ]
     return acted_on(sequence, spans, change.action, change.values) if spans else sequence

@@ -1,4 +1,4 @@
-"""Changes to the pre-tokenizer. Each works on its steps with the classes that they have built in spelled out."""
+"""Changes to the pre-tokenizer. Each works on its steps with their built-in classes spelled out."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -18,7 +18,7 @@ SLOT = "\0"
 EVERYWHERE = -1
 """The place of an edit to an escape such as `\\s`, wherever it stands."""
 ESCAPE = re.compile(r"\\[pP]\{\w+\}|\\.")
-_PUNCTUATION = r"[\p{P}!-/:-@\[-`{-~]"
+PUNCTUATION = r"[\p{P}!-/:-@\[-`{-~]"
 _BEHAVIOURS = {"before": "MergedWithNext", "after": "MergedWithPrevious", "around": "Isolated"}
 
 
@@ -31,14 +31,24 @@ def _as_regexes(step: Step) -> list[Step]:
     if kind == "ByteLevel" and step["use_regex"] and not step["add_prefix_space"]:
         return [split(BYTE_LEVEL_REGEX), {**step, "use_regex": False}]
     if kind == "BertPreTokenizer":
-        return [split(r"\s+", "Removed"), split(_PUNCTUATION)]
+        return [split(r"\s+", "Removed"), split(PUNCTUATION)]
     if kind in ("WhitespaceSplit", "Whitespace"):
         return [split(r"\s+", "Removed"), *([split(r"\w+")] if kind == "Whitespace" else [])]
     if kind == "Digits":
         return [split(r"\p{N}" if step.get("individual_digits") else r"\p{N}+")]
     if kind == "Punctuation":
-        return [split(_PUNCTUATION, step.get("behavior", "Isolated"))]
+        return [split(PUNCTUATION, step.get("behavior", "Isolated"))]
     return [step]
+
+
+def as_measured(description: Description, is_punctuation: Callable[[], Members]) -> Description:
+    """The library's built-in punctuation has older Unicode tables than its regexes, so it is listed."""
+    steps: list[Step] = []
+    for step in description.pre_tokenizer:
+        spelled = _as_regexes(step) if step["type"] in ("BertPreTokenizer", "Punctuation") else []
+        listed = [{**spelled[-1], "pattern": {"Regex": _class(is_punctuation())}}] if spelled else [step]
+        steps += [*spelled[:-1], *listed]
+    return replace(description, pre_tokenizer=tuple(steps))
 
 
 def patterns_of(description: Description) -> list[str]:

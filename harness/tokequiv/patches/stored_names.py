@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from tokequiv.compare.outcome import Outcome
-from tokequiv.formats.description import Description, Step
+from tokequiv.formats.description import Description
 from tokequiv.ops.answers import parting
 from tokequiv.ops.encode import Encode
 from tokequiv.patches.patch import DECODE, Patch
-from tokequiv.patches.splits import ESCAPE, split, with_patterns, with_steps
+from tokequiv.patches.splits import ESCAPE, with_patterns
 
 _FEW_CHARACTERS = 3
 """A witness that is longer is not about a single ASCII character, so none is tried on it."""
@@ -165,15 +165,6 @@ def _dialects(description: Description) -> Iterator[Patch]:
         if with_patterns(rewrite, description).pre_tokenizer != with_patterns(str, description).pre_tokenizer:
             cause = f"The candidate splits text as if its pattern had {what}."
             yield Patch(f"regex:{key}", "pre-tokenizer", cause, edit=partial(with_patterns, rewrite))
-    further: dict[str, Step] = {
-        "single digits": {"type": "Digits", "individual_digits": True},
-        "runs of digits": {"type": "Digits", "individual_digits": False},
-        "punctuation": {"type": "Punctuation", "behavior": "Isolated"},
-        "line ends": split(r"\n"),
-    }
-    for what, step in further.items():
-        cause = f"The candidate splits off {what} first, which the reference does not."
-        yield Patch(f"split:+{what}", "pre-tokenizer", cause, edit=partial(with_steps, [step], True))
 
 
 def _symbol_classes(text: str) -> Iterator[Patch]:

@@ -1,30 +1,23 @@
-"""Patches that need no fitting: a setting changed, a standard step lost or gained, a defect of a library."""
+"""Patches that need no fitting: a setting changed, or a standard step lost, gained or moved."""
 
-import base64
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from itertools import combinations, pairwise
 from typing import Any
 
-from tokequiv.adapters.stepwise import as_numbered
-from tokequiv.compare.structure import digest, some, with_option
+from tokequiv.compare.structure import digest, with_option
 from tokequiv.formats.affixes import edge_ids
 from tokequiv.formats.description import STAGE_FIELDS, Description, Step
 from tokequiv.formats.gguf_pre import PRE_TOKENIZERS
-from tokequiv.formats.sentencepiece_model import charsmap_normalizer
 from tokequiv.formats.steps import metaspace_step
-from tokequiv.ops.answers import renumbered
-from tokequiv.ops.operation import Op
 from tokequiv.patches.fitted import in_parts
-from tokequiv.patches.patch import BOTH, DECODE, ENCODE, Patch, Run
-from tokequiv.patches.splits import with_steps
+from tokequiv.patches.patch import BOTH, DECODE, ENCODE, Patch
+from tokequiv.patches.splits import split, with_steps
 
 FORMS = ("NFC", "NFD", "NFKC", "NFKD")
-_UNPRINTED = re.compile("[\0-\x1f\x7f-\xa0\u1680\u2000-\u200f\u2028\u2029\u2581\ufeff\ufffd]")
-
 _NORMALIZERS: dict[str, tuple[Step, ...]] = {
     **{form: ({"type": form},) for form in FORMS},
     "lower-casing": ({"type": "Lowercase"},),
@@ -46,11 +39,11 @@ _CLEAN_UPS = {
 }
 
 
-def usual_suspects(description: Description | None, nfkc: Callable[[str], str]) -> list[Patch]:
-    """Narrow ones come first, to win a tie. `nfkc` normalizes with the candidate's Unicode tables."""
+def usual_suspects(description: Description | None) -> list[Patch]:
+    """Narrow ones come first, to win a tie."""
     patches = [*_option_suspects(), *_clean_up_suspects()]
     if description:
-        patches += [*_step_suspects(description), *_normalizer_suspects(description, nfkc)]
+        patches += [*_step_suspects(description), *_normalizer_suspects(description)]
         patches += [*_model_suspects(description), *_order_suspects(description)]
     return patches
 
@@ -118,26 +111,6 @@ def affix_suspect(expected: Sequence[Any], actual: Sequence[Any]) -> Iterator[Pa
     )
 
 
-def unigram_special_suspect(description: Description) -> Iterator[Patch]:
-    if description.model != "Unigram":
-        return
-    hidden = description.special_ids
-    # No input may spell the piece that takes a hidden one's place.
-    tokens = [f"\0{digest(at)}" if at in hidden else piece for at, piece in enumerate(description.tokens)]
-    # The library gives an added token that its model lacks the next free id.
-    moved = sorted(each.id for each in description.added if each.id in hidden or each.id >= len(tokens))
-    back = dict(enumerate(moved, len(tokens)))
-    yield Patch(
-        "model:specials-hidden",
-        "model",
-        "tokenizers' Unigram model gives a special token's id for its text even where specials are not "
-        "parsed; the candidate spells the text out.",
-        edit=lambda each: replace(each, tokens=tokens),
-        reference_at_fault=True,
-        after=lambda _, ids: [back.get(index, index) for index in ids],
-    )
-
-
 def unmerged_suspect(unmerged: Mapping[int, Sequence[int]]) -> Patch:
     """Vectors have no merges, so `unmerged` has what those give for each token that they do not reach."""
     return Patch(
@@ -149,7 +122,7 @@ def unmerged_suspect(unmerged: Mapping[int, Sequence[int]]) -> Patch:
     )
 
 
-def _swapping(field: str, old: Step, new: Sequence[Step], description: Description) -> Description:
+def swapping(field: str, old: Step, new: Sequence[Step], description: Description) -> Description:
     steps = [each for step in getattr(description, field) for each in (new if step == old else [step])]
     return description.with_stage(field, steps)
 
@@ -173,24 +146,29 @@ def _step_suspects(description: Description) -> Iterator[Patch]:
         field, ops = STAGE_FIELDS[stage], DECODE if stage == "decoder" else ENCODE
         for index, step in enumerate(getattr(description, field)):
             kind, key = step["type"], f"{stage}:{index}:{step['type']}"
+            cause = f"{kind} is lost: the candidate acts as if its {stage} lacked that step."
+            edit = partial(swapping, field, step, [])
+            yield Patch(f"{key}:lost", stage, cause, ops, edit, fix=f"Apply the {kind} {stage}.")
             for name, value in _variants(step):
                 cause = f"The candidate acts as if its {kind} {stage} had {name} = {value}."
-                edit = partial(_swapping, field, step, [{**step, name: value}])
+                edit = partial(swapping, field, step, [{**step, name: value}])
                 fix = f"Honour {name} = {step[name]} in the {kind} {stage}."
                 yield Patch(f"{key}:{name}={value}", stage, cause, ops, edit, fix=fix)
-            cause = f"{kind} is lost: the candidate acts as if its {stage} lacked that step."
-            edit = partial(_swapping, field, step, [])
-            yield Patch(f"{key}:lost", stage, cause, ops, edit, fix=f"Apply the {kind} {stage}.")
+            if stage == "decoder" and (prefix := step.get("prefix")):
+                cause = f"The candidate does not join the pieces that start with {prefix} when decoding."
+                edit = partial(swapping, field, step, [{**step, "prefix": "\0"}])
+                yield Patch(f"{key}:prefix", stage, cause, ops, edit, fix=f"Honour the prefix {prefix}.")
 
 
 def _doing(step: Step) -> str:
     if step["type"] != "Replace":
         return f"applies {step['type']}"
-    return f"replaces {json.dumps(*step['pattern'].values(), ensure_ascii=False)} by {json.dumps(step['content'], ensure_ascii=False)}"
+    old, new = (json.dumps(each, ensure_ascii=False) for each in (*step["pattern"].values(), step["content"]))
+    return f"replaces {old} by {new}"
 
 
 def _with_step_later(field: str, step: Step, other: Step, description: Description) -> Description:
-    return _swapping(field, other, [other, step], _swapping(field, step, [], description))
+    return swapping(field, other, [other, step], swapping(field, step, [], description))
 
 
 def _order_suspects(description: Description) -> Iterator[Patch]:
@@ -215,21 +193,6 @@ def _with_normalizers(first: Sequence[Step], description: Description) -> Descri
     return replace(description, normalizer=(*first, *description.normalizer))
 
 
-@cache
-def _charsmap(encoded: str) -> Callable[[str], str]:
-    return charsmap_normalizer(base64.b64decode(encoded))
-
-
-def _by_charsmap(encoded: str, text: str) -> str:
-    return _charsmap(encoded)(text)
-
-
-def _by_nfkc(nfkc: Callable[[str], str], encoded: str, text: str) -> str:
-    """The charsmap for controls and spaces only. The full-width tilde is one that such charsmaps keep."""
-    cleaned = _UNPRINTED.sub(lambda match: _by_charsmap(encoded, match[0]), text)
-    return "\uff5e".join(map(nfkc, cleaned.split("\uff5e")))
-
-
 def between_added(description: Description, rewrite: Callable[[str], str]) -> Callable[[str], str]:
     """A normalizer does not see the added tokens that are matched before it."""
     contents = sorted(
@@ -251,37 +214,19 @@ def _as_metaspace(scheme: str, description: Description) -> Description:
     return replace(description, normalizer=kept, pre_tokenizer=(step, *description.pre_tokenizer))
 
 
-def _normalizer_suspects(description: Description, nfkc: Callable[[str], str]) -> Iterator[Patch]:
+def _normalizer_suspects(description: Description) -> Iterator[Patch]:
     for step in description.normalizer:
         kind = step["type"]
-        if kind == "Precompiled" and step.get("precompiled_charsmap"):
-            yield Patch(
-                "normalizer:longest-match",
-                "normalizer",
-                "tokenizers' Precompiled normalizer goes by grapheme, so it drops marks and does not "
-                "compose; the candidate applies the charsmap by longest match, as sentencepiece does.",
-                edit=partial(_swapping, "normalizer", step, []),
-                before=between_added(description, partial(_by_charsmap, step["precompiled_charsmap"])),
-                reference_at_fault=True,
-            )
-            yield Patch(
-                "normalizer:charsmap-as-nfkc",
-                "normalizer",
-                "The candidate approximates the Precompiled charsmap by NFKC.",
-                edit=partial(_swapping, "normalizer", step, []),
-                before=between_added(description, partial(_by_nfkc, nfkc, step["precompiled_charsmap"])),
-                fix="Apply the charsmap itself.",
-            )
         for form in FORMS if kind in (*FORMS, "Precompiled") else ():
             if form != kind:
-                edit = partial(_swapping, "normalizer", step, [{"type": form}])
+                edit = partial(swapping, "normalizer", step, [{"type": form}])
                 cause = f"The candidate applies {form} in place of {kind}."
                 yield Patch(
                     f"normalizer:{kind}->{form}", "normalizer", cause, edit=edit, fix=f"Apply {kind}."
                 )
         if kind == "Prepend":
             edit, cause = (
-                partial(_swapping, "normalizer", step, []),
+                partial(swapping, "normalizer", step, []),
                 "The candidate adds the prefix space once, ",
             )
             opens = tuple(each.content for each in description.added if each.content)
@@ -341,6 +286,16 @@ def _model_suspects(description: Description) -> Iterator[Patch]:
 
 
 def known_pre_tokenizers(description: Description) -> Iterator[Patch]:
+    """A standard step before the reference's own, or a known pre-tokenizer in their place."""
+    further: dict[str, Step] = {
+        "single digits": {"type": "Digits", "individual_digits": True},
+        "runs of digits": {"type": "Digits", "individual_digits": False},
+        "punctuation": {"type": "Punctuation", "behavior": "Isolated"},
+        "line ends": split(r"\n"),
+    }
+    for what, step in further.items():
+        cause = f"The candidate splits off {what} first, which the reference does not."
+        yield Patch(f"split:+{what}", "pre-tokenizer", cause, edit=partial(with_steps, [step], True))
     known: dict[str, tuple[str, Sequence[Step]]] = {}
     if description.byte_level:
         for name, pre in PRE_TOKENIZERS.items():
@@ -353,42 +308,3 @@ def known_pre_tokenizers(description: Description) -> Iterator[Patch]:
         cause = f'The candidate splits text as the pre-tokenizer "{name}" does.'
         fix = "Use the reference's own pre-tokenizer."
         yield Patch(f"pre:{name}", "pre-tokenizer", cause, edit=partial(with_steps, steps, False), fix=fix)
-
-
-def denormalizer_suspect(reference: Description | None, candidate: Description | None) -> Iterator[Patch]:
-    """A sentencepiece model may rewrite what it decodes, which no other format can say."""
-    ours, theirs = (each.metadata.get("denormalizer") if each else None for each in (reference, candidate))
-    if theirs and not ours:
-        yield Patch(
-            "output:denormalizer",
-            "decoder",
-            "The candidate applies its sentencepiece model's denormalizer to decoded text, "
-            "and the reference has none.",
-            DECODE,
-            after=lambda _, text: _by_charsmap(theirs, text),
-            from_file=True,
-        )
-
-
-def declared_ids_suspect(description: Description) -> Iterator[Patch]:
-    declared = {each.content: each.id for each in description.added}
-    moved = {t.id: declared[t.content] for t in as_numbered(description) if t.id != declared[t.content]}
-    if not moved:
-        return
-
-    def around(inner: Run, op: Op, inputs: Sequence[Any]) -> list[Any]:
-        if op.name == "encode":
-            return [renumbered(ids, moved) if isinstance(ids, list) else ids for ids in inner(op, inputs)]
-        back = dict.fromkeys(moved, description.unk_id or 0) | {new: old for old, new in moved.items()}
-        return inner(op, [tuple(renumbered(ids, back)) for ids in inputs])
-
-    yield Patch(
-        "added-tokens:declared-ids",
-        "added-tokens",
-        f"tokenizers renumbers the added tokens that its model lacks to {some(list(moved))}; "
-        f"the candidate keeps the ids that the file declares, {some(list(moved.values()))}.",
-        BOTH,
-        around=around,
-        fix="Declare the ids that tokenizers gives them, or put them in the model's vocabulary.",
-        from_file=True,
-    )
