@@ -63,11 +63,15 @@ class Served:
             return self.kind == "harmless" or is_proven(ENTRIES[self.name], self.write(Path(scratch)))
 
 
-def faults(seed: int = 0) -> list[Fault]:
-    """The same names for every seed; the seed picks the merges, tokens and scores that change."""
+def faults(seed: int = 0, *, labelled: bool = False) -> list[Fault]:
+    """The same names for every seed; the seed picks the merges, tokens and scores that change.
+
+    With `labelled`, they are the programs that come with their true cause.
+    """
     return [
         Fault(plan.name, plan.base, plan.kind, plan.stage, plan.name if plan.quirk else None, seed)
         for plan in _PLANS.values()
+        if (plan.name in labelled_quirks.LABELS) == labelled
     ]
 
 
@@ -97,7 +101,7 @@ def prove(fault: Fault) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description="Prove every planted fault, and count them.")
     parser.add_argument("seed", nargs="?", type=int, default=0)
-    planted = faults(parser.parse_args().seed)
+    planted = [*faults(parser.parse_args().seed), *faults(labelled=True)]
     unproven = [fault.name for fault in planted if not prove(fault)]
     for label in ("base", "kind", "stage"):
         counts = Counter(getattr(fault, label) for fault in planted)

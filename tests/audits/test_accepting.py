@@ -141,6 +141,7 @@ def test_a_trigger_that_is_most_of_any_text_is_not_accepted(tmp_path):
     assert any("cannot be accepted" in note for note in report.sources[1].notes)
 
 
+@pytest.mark.slow
 def test_an_accepted_crash_hides_no_fault_in_other_characters(tmp_path):
     dies = "if any('\\u4e00' <= char <= '\\u9fff' for char in text): os._exit(3)\n"
     path = tmp_path / "accepted.toml"

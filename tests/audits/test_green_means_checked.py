@@ -104,6 +104,7 @@ def test_a_port_that_always_adds_specials_gets_the_whole_search(port, wrong):
         pytest.param("time.sleep(600)", "hang", marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.slow
 def test_a_failure_that_no_input_shows_alone_is_a_finding(port, when, deed, kind):
     report = audit("hf:demo", port(f"if {when}: {deed}"), cases=SOME, timeout=2 if kind == "hang" else 30)
     assert report.verdict == "differ"
@@ -214,6 +215,7 @@ def test_strict_passes_a_copy_of_a_lossy_tokenizer(tmp_path):
     assert (report.verdict, [each.rule for each in report.findings]) == ("agree", ["lossy"])
 
 
+@pytest.mark.slow
 def test_coverage_counts_what_each_candidate_answered(tmp_path):
     dead = program(tmp_path, encode="os._exit(3)")
     report = audit("hf:demo", "gguf:demo", dead, cases="tokens_alone", profile="default")

@@ -42,6 +42,7 @@ def test_another_unit_is_one_finding_that_names_it(tmp_path, capfd, position, un
     assert cli_here(capfd, *finding.replay[1:]).returncode == 1
 
 
+@pytest.mark.slow
 def test_an_accepted_unit_hides_no_other_fault_of_offsets(tmp_path):
     options = {"cases": "same_model or offsets", "accept": tmp_path / "accepted.toml"}
     in_bytes = "len(text[:at].encode())"

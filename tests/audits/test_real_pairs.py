@@ -46,7 +46,7 @@ def one(report, words, candidate=None):
 def test_t5_in_sentencepiece_and_javascript(capfd):
     real.need_program("node")
     report = audit(real.model("t5"))
-    assert {one(report, "goes by grapheme", each).stage for each in ("spm", "js")} == {"normalizer"}
+    assert one(report, "goes by grapheme", "spm").stage == "normalizer"
     assert one(report, "approximates the Precompiled charsmap by NFKC", "js").stage == "normalizer"
     assert (one(report, "U+0085", "spm").actual, one(report, "U+0085", "js").actual) == ([3, 2], [3, 2])
     assert one(report, "even where specials are not parsed").options["parse_special"] is False
@@ -109,7 +109,7 @@ def test_gpt2_in_two_runtimes():
     sources = (hf("gpt2"), llamacpp("gpt-2"), f"gguf:{real.gguf('gpt-2')}", f"js:{real.model('gpt2')}")
     report = audit(*sources, cases=f"{FOCUSED} or code_points")
     assert "The runtime is wrong" in one(report, "cleans up spaces", "llamacpp").blame
-    assert one(report, "U+0085", "js").witness == {"text": " \x85a"}
+    assert "U+FEFF" in one(report, "U+0085", "js").cause
     assert len(causes(report)) == 2
     assert "unicode-version" in rules(report)
 

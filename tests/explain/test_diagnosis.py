@@ -7,9 +7,15 @@ import pytest
 from auditing import audit, new_findings
 from scripted import Toy, comparison, sources
 from tokequiv.audit.comparison import Batch
+from tokequiv.excuse.cause import Cause
+from tokequiv.excuse.known_causes import Account
 from tokequiv.explain import summary, telling
 from tokequiv.ops.decode import Decode
 from tokequiv.ops.encode import Encode
+from tokequiv.patches.changes import Rewrite
+from tokequiv.patches.fitted import patch_of
+from tokequiv.patches.members import Members
+from tokequiv.patches.pattern import Pattern, Slot
 
 
 def diagnosis(toy, item):
@@ -17,7 +23,8 @@ def diagnosis(toy, item):
     with comparison(toy) as compared:
         (witness,) = compared.pair.ask(Encode() if isinstance(item, str) else Decode(), [item])
         assert witness.differs
-        if not (cause := compared.explainer.patched_cause(witness)):
+        compared.known.settle([account := Account(witness, witness)])  # the first check may have met it
+        if not (cause := next(iter(account.causes), None) or compared.explainer.patched_cause(witness)):
             return None, None
         told = telling.told(compared.explainer, cause, summary.Summary(witness))
         return told.cause, told.when
@@ -39,7 +46,7 @@ def sub(pattern, new):
         (sub(r"\A\ufeff", ""), "\ufeff", r"drops U\+FEFF .* at the start\.$", "at the start"),
         (sub("\r\n", "\n"), "\r\n", "drops a carriage return .* before a line feed", "before a line feed"),
         (sub("[\U00010000-\U0010ffff]", "?"), "😀", r"turns a character above U\+FFFF into `\?`", "above"),
-        (sub("  +", " "), "  ", "collapses a run of 2 or more of a space", "a run of 2 or more"),
+        (sub("  +", " "), "  ", "collapses a run of a space into one", "has `  `"),
         (lambda text: text.encode()[:300].decode(errors="ignore"), "a" * 301, "first 300 bytes", "300 bytes"),
     ],
 )
@@ -64,13 +71,12 @@ def test_a_patch_that_fits_only_the_witness_is_no_cause():
 
 
 def test_a_change_that_fresh_inputs_refute_is_not_told():
-    """The words of the fresh inputs are longer than any that the fit puts beside the witness."""
-    toy = Toy(
-        encoded=lambda text: text if re.search("[c-z]{3}", text) and len(text) < 30 else text.replace("§", "")
-    )
-    found, _ = diagnosis(toy, "§")
-    assert found.confidence != "confirmed"
-    assert found.sentence == "The candidate gives nothing where the reference gives the id 167."
+    everywhere = patch_of(Rewrite("text", Pattern((Slot(Members.of([ord("§")])),)), "drop"), None)
+    with comparison(Toy(encoded=sub(r"\A§", ""))) as compared:
+        cause = compared.known.add(Cause("guess", "normalizer", "", patch=everywhere))
+        told = telling.told(compared.explainer, cause, summary.Summary(compared.pair.ask(Encode(), ["§"])[0]))
+    assert told.cause.confidence != "confirmed"
+    assert told.cause.sentence == "The candidate gives nothing where the reference gives the id 167."
 
 
 def toy_findings(toy, cases="hazards"):

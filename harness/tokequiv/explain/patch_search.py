@@ -161,9 +161,19 @@ class PatchSearch:
         self, trials: Trials, fit: PatternFit | None, inputs: list[Any], *, single_tokens: bool
     ) -> Iterator[Iterable[Patch | AnyChange]]:
         """Rivals, the plainest first. It adds to `inputs` what tells those of the next group apart."""
-        witness, residue, description = trials.witness, trials.residue, trials.description
+        witness = trials.witness
         yield self._catalogue.settings(witness, self._known.residue)
-        yield (patch for group in self._catalogue.last_resorts(witness) for patch in group)
+        last = [patch for group in self._catalogue.last_resorts(witness) for patch in group]
+        # Another format spells every stage in its own way, so to name them all says less than a fit does.
+        late = [] if self._known.pair.candidate.literal else [patch for patch in last if patch.from_file]
+        yield (patch for patch in last if patch not in late)
+        yield from self._fits(trials, fit, inputs, single_tokens=single_tokens)
+        yield late
+
+    def _fits(
+        self, trials: Trials, fit: PatternFit | None, inputs: list[Any], *, single_tokens: bool
+    ) -> Iterator[Iterable[Patch | AnyChange]]:
+        witness, residue, description = trials.witness, trials.residue, trials.description
         yield model_fits.flags(trials, description) if description else ()
         if isinstance(witness.op, Decode):
             yield rewrite_fits.mirrored(self._known.patches)

@@ -16,7 +16,7 @@ from tokequiv.ops.answers import parting, shared_start
 from tokequiv.patches.changes import AnyChange, Lacking, Rewrite, Site
 from tokequiv.patches.members import LAST_CODE, Members
 from tokequiv.patches.patch import Patch
-from tokequiv.patches.pattern import WHOLE, Matcher, Pattern, Slot
+from tokequiv.patches.pattern import WHOLE, Matcher, Pattern, Slot, as_text
 from tokequiv.patches.rewrites import COUNTED, FUNCTIONS, SPARING, TRIM, UNMATCHED, acted_on
 
 _EVERY_SPAN = 6
@@ -52,6 +52,14 @@ def _spans(sequence: Any, parted: Any) -> list[tuple[int, int]]:
     return sorted(dict.fromkeys(spans), key=lambda span: (span[0] == span[1], span[1] - span[0]))
 
 
+def _shares_an_end(old: Any, new: Sequence[int]) -> bool:
+    """A shorter stretch then says the same, unless this one is a run."""
+    if len(set(old)) < 2:
+        return False
+    ours, theirs = (as_text(each).casefold() if isinstance(old, str) else tuple(each) for each in (old, new))
+    return bool(ours[0] == theirs[0] or ours[-1] == theirs[-1])
+
+
 def _seeds(sequence: Any, spans: Sequence[tuple[int, int]], news: Sequence[Any]) -> Iterator[Seed]:
     """The plainest first."""
     news = [_codes(each) for each in dict.fromkeys(map(_codes, news)) if 0 < len(each) <= _LONGEST_VALUE]
@@ -60,7 +68,7 @@ def _seeds(sequence: Any, spans: Sequence[tuple[int, int]], news: Sequence[Any])
         actions: list[tuple[Any, ...]] = [("drop",), ("first",), ("stop",), ("stop after",)] if old else []
         if len(old) == 1 and not isinstance(sequence, str):
             actions += [("wrap", (size,)) for size in _SIZES]
-        actions += [("put", new) for new in news]
+        actions += [("put", new) for new in news if not _shares_an_end(old, new)]
         if isinstance(sequence, str) and old:
             actions += [(name,) for name in FUNCTIONS]
             actions += [(name, (ord(new),)) for name, new in product(COUNTED, "\ufffd?")]
@@ -167,11 +175,15 @@ def of_the_text(fit: PatternFit, spelling: Spelling | None) -> list[AnyChange]:
     seeds = _giving_the_answer(fit, text, list(_seeds(text, spans, news)))
     if description and description.unk_id in parting(*fit.trials.residue[2:4])[1]:
         # Any unknown text gives the unknown token, so that is no sign of what the text became.
-        seeds = [each for each in seeds if each.action in _PLAIN or each.values == (ord(" "),)]
+        seeds = list(filter(_is_plain, seeds))
     if fit.trials.description and fit.trials.description.normalizer:
         sparing = [Seed(start, end, name) for name in SPARING for start, end in spans if end - start == 1]
-        seeds = [*(each for each in seeds if each.action in _PLAIN), *sparing, *seeds]
+        seeds = [*filter(_is_plain, seeds), *sparing, *seeds]
     return _fitted(fit, "text", text, seeds)
+
+
+def _is_plain(seed: Seed) -> bool:
+    return seed.action in _PLAIN or seed.values == (ord(" "),)
 
 
 def _known(ids: Sequence[int]) -> tuple[int, ...]:

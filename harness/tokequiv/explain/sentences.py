@@ -188,7 +188,7 @@ def _of_cut(change: changes.Cut, text: Phrases) -> str:
 
 
 def _class_of(change: changes.Reclass, description: Description | None) -> str:
-    if description and description.model == "WordPiece" and change.like == "q":
+    if description and not description.byte_level and change.like == "q":
         return "part of a word, like a letter"
     return LIKE.get(change.like, quoted(change.like))
 

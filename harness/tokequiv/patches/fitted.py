@@ -8,6 +8,7 @@ from typing import Any
 
 from tokequiv.formats.affixes import edge_ids
 from tokequiv.formats.description import AddedToken, Description
+from tokequiv.inputs.patterns import is_scalar
 from tokequiv.ops.encode import Encode
 from tokequiv.ops.operation import Op
 from tokequiv.patches import changes, lengths, models, splits
@@ -15,7 +16,7 @@ from tokequiv.patches.changes import AnyChange
 from tokequiv.patches.members import codes_in, tokens_of
 from tokequiv.patches.patch import BOTH, DECODE, ENCODE, Order, Patch, Run
 from tokequiv.patches.pattern import Matcher, Pattern, Slot
-from tokequiv.patches.rewrites import ACTIONS, SPARING, UNMATCHED, rewritten
+from tokequiv.patches.rewrites import ACTIONS, ARITHMETIC, COUNTED, FUNCTIONS, SPARING, UNMATCHED, rewritten
 
 OF_IDS, OF_ANSWERS = ("encoded", "ids"), ("encoded", "decoded")
 _STAGES = {"text": "normalizer", "encoded": "post-processor", "word": "model"}
@@ -106,6 +107,18 @@ def _stage_of_cut(change: changes.Cut) -> str:
 def _rewriting(blank: Patch, change: changes.Rewrite, description: Description | None) -> Patch:
     matcher = Matcher(change.pattern, description, of_ids=change.site in OF_IDS)
     matcher.holds("")
+    numbers = {"swap": 2, **dict.fromkeys(ARITHMETIC, 1)}.get(change.action, 0)
+    is_for_ids = change.site in OF_IDS
+    if (
+        len(change.values) < numbers
+        or (change.action == "wrap" and change.values[0] < 1)
+        or (numbers and not is_for_ids)
+    ):
+        raise ValueError("its action lacks a value")
+    if (is_for_ids and change.action in (*FUNCTIONS, *SPARING, *COUNTED)) or not (
+        is_for_ids or all(map(is_scalar, change.values))
+    ):
+        raise ValueError("its action is not for that site")
     work = partial(rewritten, change, matcher)
     if change.action == UNMATCHED:
         return replace(blank, stage="added-tokens", around=partial(_unmatched, matcher, description))

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache, reduce
 from operator import and_, or_
+from typing import Annotated
 
 import msgspec
 import regex
@@ -16,9 +17,10 @@ from tokequiv.formats.description import Description
 from tokequiv.formats.surface import BYTE_TOKEN, surfaces
 from tokequiv.inputs import unicode
 
-Range = tuple[int, int]
-ALL = "all"
 LAST_CODE = 0x10FFFF
+Code = Annotated[int, msgspec.Meta(ge=0, le=LAST_CODE)]
+Range = tuple[Code, Code]
+ALL = "all"
 SPANS = {"ascii": (0, 0x7F), "non-ascii": (0x80, LAST_CODE), "bmp": (0, 0xFFFF)}
 SPANS |= {"astral": (0x10000, LAST_CODE), "non-latin1": (0x100, LAST_CODE), ALL: (0, LAST_CODE)}
 PROPERTIES = (

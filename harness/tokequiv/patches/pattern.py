@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -20,7 +20,7 @@ class Slot(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_field
     members: Members = Members()
     strings: Strings = ""
     """In the place of one member, one of these texts."""
-    run: int = 0
+    run: Annotated[int, msgspec.Meta(ge=0, le=LAST_CODE)] = 0
     """In the place of one member, a whole run of at least so many."""
     edge: bool = False
     """For the outermost slot of a context: the input may also end here."""

@@ -43,6 +43,10 @@ FUNCTIONS = {
         form: _of_text(partial(unicode.normalize, form), f"applies {form} to {{0}}")
         for form in ("NFC", "NFD", "NFKC", "NFKD")
     },
+    "base": _of_text(
+        lambda text: "".join(unicode.normalize("NFD", char)[0] for char in text),
+        "keeps only the first character of the decomposition of {0}",
+    ),
     "unmarked": _of_text(_without_marks, "strips the accents of {0}"),
     "spaced": _of_text(" {} ".format, "puts spaces around {0}"),
     "16 bits": _of_text(partial(_low_bits, 0xFFFF), "keeps only the low 16 bits of the code point of {0}"),
