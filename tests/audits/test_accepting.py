@@ -134,7 +134,8 @@ def test_tolerated_differences_fail_only_under_strict():
     assert verdicts == ["agree", "differ"]
 
 
-def test_a_trigger_that_is_most_of_any_text_is_not_accepted(tmp_path):
+def test_a_trigger_that_is_most_of_any_text_is_not_accepted(tmp_path, monkeypatch):
+    monkeypatch.setattr("tokequiv.explain.patch_search._MOST_FITS", 0)  # a change would predict this fault
     drops_an_id = program(tmp_path, encode="return tokenizer.encode(text, add_special, parse_special)[:-1]")
     report = audit(REFERENCE, drops_an_id, cases="hazards", accept=tmp_path / "a.toml", update_accepted=True)
     assert report.verdict == "differ"

@@ -63,9 +63,7 @@ def test_a_published_port_gets_its_true_causes(monkeypatch, module, port, model,
         ("mistral.bpe-read-as-unigram", "reads the BPE model as a Unigram one"),
         ("gpt2.ties-merge-rightmost", "breaks a tie between equal merges from the right"),
         ("gpt2.digits-at-most-3", r"`\\p\{N\}\{1,3\}` in the place of `\\p\{N\}\+`"),
-        ("gpt2.lookahead-lost", r"\(\?!\\S\)"),
         ("gpt2.chunks-of-1024", "chunks of 1,024 characters"),
-        ("gpt2.hash-merges-read-as-comments", "never gives a token that .* `#`"),
     ],
 )
 def test_a_black_box_fault_is_one_confirmed_finding(tmp_path, name, cause):

@@ -1,13 +1,16 @@
 """Whose a witness is: a new cause's, or one's that is known and that it extends."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from tokequiv.compare.outcome import Outcome
 from tokequiv.excuse.cause import Cause
 from tokequiv.excuse.known_causes import KnownCauses
 from tokequiv.explain.families import NAMED, are_kin, family_of
 from tokequiv.explain.neighbours import Neighbours
+from tokequiv.explain.trials import is_broken
+from tokequiv.explain.witnesses import Witnesses
 from tokequiv.patches.changes import AnyChange
+from tokequiv.patches.pattern import as_text
 
 MOST_PARTS = 6
 """A cause that needs more patches than this is not understood, and its further witnesses become triggers."""
@@ -28,6 +31,17 @@ def extended_by(known: KnownCauses, change: AnyChange) -> Cause | None:
         if cause.key.startswith(NAMED.get(key, "\0")) or any(are_kin(change, p, description) for p in parts):
             return cause
     return known.find(key)
+
+
+def beside_broken_bytes(witnesses: Mapping[Cause, Witnesses], witness: Outcome) -> Cause | None:
+    """The new cause whose own witness this is, but for bytes that the two sides mark in their own ways."""
+    for cause, seen in witnesses.items() if is_broken(witness) else ():
+        whole = (
+            as_text(each.input) for each in seen.minimal if each.op == witness.op and not is_broken(each)
+        )
+        if cause.status == "new" and any(len(each) > 1 and each in as_text(witness.input) for each in whole):
+            return cause
+    return None
 
 
 def half_explaining(known: KnownCauses, neighbours: Neighbours, witness: Outcome) -> Cause | None:

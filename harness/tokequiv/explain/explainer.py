@@ -17,7 +17,7 @@ from tokequiv.compare.shrink import shrink_all
 from tokequiv.excuse.cause import Cause
 from tokequiv.excuse.known_causes import Account, KnownCauses, likeness, without_triggers
 from tokequiv.excuse.trigger import Trigger
-from tokequiv.explain.attribution import MOST_PARTS, extended_by, half_explaining
+from tokequiv.explain.attribution import MOST_PARTS, beside_broken_bytes, extended_by, half_explaining
 from tokequiv.explain.deaths import MOST_DEATHS, shrink_death
 from tokequiv.explain.families import family_of
 from tokequiv.explain.generalize import Generalizer
@@ -175,6 +175,8 @@ class Explainer:
         elif overreach := self.patch_search.overreach(witness):  # that part of the input is no second cause
             known.add(overreach[0], Trigger.whole(overreach[1].input) | Trigger.under(witness.op))
             return False
+        elif kin := beside_broken_bytes(self.witnesses, witness):
+            cause = known.add(kin, Trigger.whole(witness.input) | Trigger.under(witness.op))
         elif patched := self.patched_cause(witness):
             cause = patched
         else:

@@ -224,9 +224,11 @@ class PatchSearch:
             yield split_fits.cuts(fit)
 
     def _is_about_specials(self, witness: Outcome) -> bool:
-        return "add_special" in witness.op.unusual and not self._known.pair.cannot(
-            witness.op.flipped("add_special")
-        )
+        """Of a rewrite of the text and one of the ids that do equally well, the second is then plainer."""
+        pair, (ours, theirs) = self._known.pair, parting(*witness[2:4])
+        if pair.description and ours and not theirs and pair.description.special_ids.issuperset(ours):
+            return True
+        return "add_special" in witness.op.unusual and not pair.cannot(witness.op.flipped("add_special"))
 
     @cached_property
     def _pieces(self) -> dict[bytes, int]:

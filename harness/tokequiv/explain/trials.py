@@ -23,6 +23,11 @@ class Verdict(Enum):
     MISSED = "neither"
 
 
+def is_broken(outcome: Outcome) -> bool:
+    """Engines mark broken bytes in their own ways, so such a decoding tells little about another fault."""
+    return isinstance(outcome.expected, str) and REPLACEMENT in outcome.expected
+
+
 def verdict_on(
     old: Outcome, new: Outcome, was_right: bool, is_right: Callable[[Outcome], bool]
 ) -> Verdict | None:
@@ -61,15 +66,11 @@ class Trials:
         self._outcomes |= dict.fromkeys(new)
         free = [item for item in new if not (self._triggers and without_triggers(item, self._triggers)[1])]
         self._outcomes |= {each.input: each for each in self.known.pair.answered(self.op, free)}
-        return [each for item in inputs if (each := self._outcomes[item]) and not self._is_broken(each)]
-
-    def _is_broken(self, outcome: Outcome) -> bool:
-        """Engines mark broken bytes in their own ways, which would blur the rivals' scores."""
-        return (
-            isinstance(outcome.expected, str)
-            and REPLACEMENT in outcome.expected
-            and REPLACEMENT not in self.witness.expected
-        )
+        return [
+            each
+            for item in inputs
+            if (each := self._outcomes[item]) and (not is_broken(each) or is_broken(self.witness))
+        ]
 
     def baseline(self, inputs: Iterable[Any]) -> list[tuple[Outcome, bool]]:
         """Each outcome with the baseline as its expected answer, and whether that is the candidate's."""

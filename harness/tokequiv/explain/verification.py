@@ -18,7 +18,7 @@ from tokequiv.explain.neighbours import Neighbours
 from tokequiv.explain.pattern_fit import Cell, Draft, members_like
 from tokequiv.explain.split_fits import telling_texts, texts_for
 from tokequiv.explain.sweep import Effort
-from tokequiv.explain.trials import Verdict, verdict_on
+from tokequiv.explain.trials import Verdict, is_broken, verdict_on
 from tokequiv.explain.witnesses import Witnesses
 from tokequiv.ops.answers import parting, shared_start
 from tokequiv.ops.units import UNITS
@@ -92,6 +92,7 @@ class Verification:
             if failure_symptom(each).key == failure_symptom(self._witness).key or self._cause.deadly:
                 self._shown[each.input] = each, True
         answered = [each for each in outcomes if not (each.failure or each.unanswered)]
+        answered = [each for each in answered if not is_broken(each) or is_broken(self._witness)]
         without = known.patched.applied(self._others, answered)
         whole = known.patched.applied(known.patches, answered) if self._own else without
         for old, patched in zip(without, whole, strict=True):

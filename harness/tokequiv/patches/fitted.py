@@ -127,7 +127,7 @@ def _rewriting(blank: Patch, change: changes.Rewrite, description: Description |
     patch = _at_its_site(blank, change.site, lambda _, sequence: work(sequence))
     if change.action in SPARING:
         return replace(patch, spared=matcher.spans)
-    if _names_added_tokens(change.pattern):
+    if _names_added_tokens(change.pattern) or ("skip_special", True) in change.only:
         return replace(patch, stage="added-tokens")
     if (
         change.site != "encoded"

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from itertools import chain, groupby
+from operator import neg
 from typing import Any, NamedTuple
 
 from tokequiv.adapters.stepwise import model_key
@@ -36,7 +37,7 @@ class Vocabulary:
 
     @cached_property
     def lowest_score(self) -> float:
-        return min(self.description.scores, default=0) if self.description.model == "Unigram" else -1e9
+        return min(self.description.scores, default=-1e9)
 
     @cached_property
     def starts(self) -> set[str]:
@@ -161,6 +162,12 @@ def _scored(change: Callable[[float], float]) -> Callable[[Vocabulary, str], lis
     return lambda v, word: best_path(v, word, lambda index: change(v.description.scores[index]))
 
 
+def _as_unigram(vocabulary: Vocabulary, word: str) -> list[str]:
+    """A BPE model that has no scores of its own is scored by id, as sentencepiece numbers its pieces."""
+    scores = vocabulary.description.scores
+    return best_path(vocabulary, word, scores.__getitem__ if scores else neg)
+
+
 def _half(score: float) -> float:
     return float(struct.unpack("e", struct.pack("e", max(score, -6e4)))[0])
 
@@ -232,7 +239,7 @@ ALGORITHMS: Mapping[str, Way] = {
     "unigram": Way(
         "BPE",
         "reads the BPE model as a Unigram one: it picks the pieces with the best sum of scores",
-        lambda v, word: best_path(v, word, lambda index: -index),
+        _as_unigram,
     ),
     "longest": Way("BPE Unigram", "greedily takes the longest piece that matches, from the left", _greedy),
     "longest-last": Way(_ANY, "greedily takes the longest piece that matches, from the right", _from_the_end),
