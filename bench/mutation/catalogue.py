@@ -8,7 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bench.mutation import labelled_quirks, model_faults, quirks, text_faults, token_faults
+from bench.mutation import (
+    further_quirks,
+    held_out,
+    labelled_quirks,
+    model_faults,
+    quirks,
+    text_faults,
+    token_faults,
+)
 from bench.mutation.bases import load_base, write_base, write_tokenizer
 from bench.mutation.harmless import REWRITES, Rewrite
 from bench.mutation.proof import Unproven, Witness, candidate_text, plant
@@ -19,9 +27,14 @@ __all__ = ["Fault", "Rewrite", "Witness", "command", "faults", "prove", "rewrite
 
 _PLANS = {
     plan.name: plan
-    for module in (model_faults, text_faults, token_faults, quirks, labelled_quirks)
+    for module in (model_faults, text_faults, token_faults, quirks, labelled_quirks, further_quirks, held_out)
     for plan in module.TABLE.plans
 }
+LABELS = {
+    "labelled": labelled_quirks.TABLE.labels | further_quirks.TABLE.labels,
+    "held-out": held_out.TABLE.labels,
+}
+"""The programs that come with their true cause, by part of `bench.causes`."""
 
 
 @dataclass(frozen=True)
@@ -63,15 +76,15 @@ class Served:
             return self.kind == "harmless" or is_proven(ENTRIES[self.name], self.write(Path(scratch)))
 
 
-def faults(seed: int = 0, *, labelled: bool = False) -> list[Fault]:
+def faults(seed: int = 0, *, part: str | None = None) -> list[Fault]:
     """The same names for every seed; the seed picks the merges, tokens and scores that change.
 
-    With `labelled`, they are the programs that come with their true cause.
+    With `part`, they are the programs that have those LABELS.
     """
     return [
         Fault(plan.name, plan.base, plan.kind, plan.stage, plan.name if plan.quirk else None, seed)
         for plan in _PLANS.values()
-        if (plan.name in labelled_quirks.LABELS) == labelled
+        if part == next((name for name, labels in LABELS.items() if plan.name in labels), None)
     ]
 
 
@@ -101,7 +114,7 @@ def prove(fault: Fault) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description="Prove every planted fault, and count them.")
     parser.add_argument("seed", nargs="?", type=int, default=0)
-    planted = [*faults(parser.parse_args().seed), *faults(labelled=True)]
+    planted = [*faults(parser.parse_args().seed), *(each for part in LABELS for each in faults(part=part))]
     unproven = [fault.name for fault in planted if not prove(fault)]
     for label in ("base", "kind", "stage"):
         counts = Counter(getattr(fault, label) for fault in planted)

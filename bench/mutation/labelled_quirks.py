@@ -7,13 +7,9 @@ A word is a pre-token. In a label about encoding, text means text outside matche
 that only moves a word's edge shows just where the model would otherwise have made other tokens.
 """
 
-import heapq
-import math
 import re
-from collections.abc import Callable, Iterator
-from functools import lru_cache
+from collections.abc import Callable
 from itertools import pairwise
-from typing import NamedTuple
 
 from bench.mutation.edits import (
     GPT2,
@@ -31,169 +27,28 @@ from bench.mutation.edits import (
     split,
     step,
 )
-from bench.mutation.plan import Clue, IdsOf, Table
+from bench.mutation.own_models import BYTE_OF, bpe, by_words, cached, rewriting, unigram, wordpiece
+from bench.mutation.plan import IdsOf, Table
 from bench.mutation.port import SYMBOL_OF, Call, Model, Quirk
 
-
-class Label(NamedTuple):
-    cause: str
-    when: str
-
-
 TABLE = Table()
-LABELS: dict[str, Label] = {}
-section = TABLE.section
-
-
-def fault(name: str, quirk: Quirk, *clues: Clue, cause: str, when: str) -> None:
-    base, _, rest = name.partition(".")
-    TABLE.quirk(base, rest, quirk, *clues)
-    LABELS[name] = Label(cause, when)
-
-
-# The three algorithms. With their default arguments they agree with the library.
-
-_cached = lru_cache(maxsize=1 << 17)
-
-
-def _bpe(spec: Spec, *, rightmost: bool = False, trusts_queue: bool = False, lowest_left: int = 0) -> Model:
-    vocab = spec["vocab"]
-    ranks = {tuple(merge.split(" ")): rank for rank, merge in enumerate(spec["merges"])}
-    sign = -1 if rightmost else 1
-
-    @_cached
-    def encode(word: str) -> list[int]:
-        # A symbol stays at the place of its first character, so its length leads to the next one.
-        symbols = [*word, ""]
-        before = list(range(-1, len(word)))
-        queue = [(ranks[pair], sign * at) for at, pair in enumerate(pairwise(word)) if pair in ranks]
-        heapq.heapify(queue)
-
-        def rank_at(at: int) -> int | None:
-            return ranks.get((symbols[at], symbols[at + len(symbols[at])]))
-
-        while queue:
-            queued, at = heapq.heappop(queue)
-            at = abs(at)
-            rank = rank_at(at)
-            if rank is None or (rank != queued and not trusts_queue):
-                continue
-            right = at + len(symbols[at])
-            symbols[at], symbols[right] = symbols[at] + symbols[right], ""
-            before[at + len(symbols[at])] = at
-            for left in (before[at], at) if before[at] >= lowest_left else (at,):
-                if (rank := rank_at(left)) is not None:
-                    heapq.heappush(queue, (rank, sign * left))
-        ids: list[int] = []
-        for each in filter(None, symbols):
-            ids += [vocab[each]] if each in vocab else _fallback(spec, each.encode())
-        return ids
-
-    return encode
-
-
-def _fallback(spec: Spec, data: bytes) -> list[int]:
-    return [spec["vocab"][f"<0x{byte:02X}>"] for byte in data] if spec.get("byte_fallback") else []
-
-
-def _unigram(spec: Spec, *, longest_bytes: float = math.inf, fuses: bool = True) -> Model:
-    pieces = {
-        piece: (number, score)
-        for number, (piece, score) in enumerate(spec["vocab"])
-        if len(piece.encode()) <= longest_bytes
-    }
-    prefixes = {piece[:end] for piece in pieces for end in range(1, len(piece) + 1)}
-    unknown = spec["unk_id"]
-    penalty = min(score for _, score in spec["vocab"]) - 10
-
-    def edges(word: str, start: int) -> Iterator[tuple[int, int, float]]:
-        end = start + 1
-        if word[start] not in pieces:
-            yield end, unknown, penalty
-        while end <= len(word) and (piece := word[start:end]) in prefixes:
-            if piece in pieces:
-                yield end, *pieces[piece]
-            end += 1
-
-    @_cached
-    def encode(word: str) -> list[int]:
-        best = [(0.0, 0, 0)] + [(-math.inf, 0, 0)] * len(word)
-        for start in range(len(word)):
-            for end, number, score in edges(word, start):
-                if best[start][0] + score > best[end][0]:
-                    best[end] = (best[start][0] + score, start, number)
-        ids: list[int] = []
-        end = len(word)
-        while end:
-            _, end, number = best[end]
-            if not (fuses and number == unknown and ids[-1:] == [unknown]):
-                ids.append(number)
-        return ids[::-1]
-
-    return encode
-
-
-def _wordpiece(
-    spec: Spec, *, length: Callable[[str], int] = len, backs_up: bool = True, keeps_start: bool = False
-) -> Model:
-    vocab = spec["vocab"]
-    prefixes = {piece[:end] for piece in vocab for end in range(1, len(piece) + 1)}
-    unknown = [vocab[spec["unk_token"]]]
-
-    @_cached
-    def encode(word: str) -> list[int]:
-        if length(word) > spec["max_input_chars_per_word"]:
-            return unknown
-        ids: list[int] = []
-        while word:
-            mark, size = "##" if ids else "", 0
-            while size < len(word) and mark + word[: size + 1] in prefixes:
-                size += 1
-            while backs_up and size and mark + word[:size] not in vocab:
-                size -= 1
-            if not size or mark + word[:size] not in vocab:
-                return ids + unknown if keeps_start else unknown
-            ids.append(vocab[mark + word[:size]])
-            word = word[size:]
-        return ids
-
-    return encode
-
-
-def _spaced(first: Model, rest: Model | None = None) -> Model:
-    """Mistral's word is a whole stretch of text. No merge crosses these cuts, so its parts can be cached."""
-
-    def encode(word: str) -> list[int]:
-        head, *tail = re.split("(?<=[^▁])(?=▁)", word)
-        return first(head) + [each for part in tail for each in (rest or first)(part)]
-
-    return encode
-
-
-def _rewriting(build: Callable[[Spec], Model], rewrite: Callable[[str], str]) -> Callable[[Spec], Model]:
-    def rewritten(spec: Spec) -> Model:
-        model = build(spec)
-        return lambda word: model(rewrite(word))
-
-    return rewritten
+section, fault = TABLE.section, TABLE.labelled
 
 
 def _sub(pattern: str, replacement: str) -> Callable[[str], str]:
     return lambda text: re.sub(pattern, replacement, text)
 
 
-def _parses(call: Call) -> bool:
+def parses(call: Call) -> bool:
     return call.parse_special
 
-
-_BYTE_OF = {symbol: byte for byte, symbol in SYMBOL_OF.items()}
 
 section("normalizer", "normalizer")
 fault(
     "bert.only-ascii-lowercased",
     Quirk(
         loaded=chain(put("normalizer/lowercase", False), put("normalizer/strip_accents", True)),
-        model=_rewriting(_wordpiece, lambda word: word.encode().lower().decode()),
+        model=rewriting(wordpiece, lambda word: word.encode().lower().decode()),
     ),
     "Москва",
     cause="Lowercasing is C's tolower on bytes, so it changes only A to Z.",
@@ -283,8 +138,8 @@ fault(
     when="Only marks in U+0300 to U+036F stand between two spaces, tabs, line ends or ends of the input.",
 )
 
-_CONTRACTIONS = "'s|'t|'re|'ve|'m|'ll|'d"
-_OTHER = r"[^\s\p{L}\p{N}]"
+CONTRACTIONS = "'s|'t|'re|'ve|'m|'ll|'d"
+OTHER = r"[^\s\p{L}\p{N}]"
 _INSIDE_RANGES = (
     r"\x{3401}-\x{4dbe}\x{4e01}-\x{9ffe}\x{ac01}-\x{d7a2}\x{17001}-\x{187f6}\x{20001}-\x{2a6de}"
     r"\x{2a701}-\x{2ee5c}\x{30001}-\x{323ae}"
@@ -300,14 +155,14 @@ def _cut_after_blocks(text: str) -> list[str]:
 section("regex", "pre-tokenizer")
 fault(
     "gpt2.contraction-needs-word-end",
-    Quirk(loaded=in_pattern(_CONTRACTIONS, rf"(?:{_CONTRACTIONS})(?!\p{{L}})")),
+    Quirk(loaded=in_pattern(CONTRACTIONS, rf"(?:{CONTRACTIONS})(?!\p{{L}})")),
     "'sup",
     cause="The splitter accepts a contraction only if no letter follows it.",
     when="A word starts with an apostrophe and s, t, re, ve, m, ll or d, and a letter comes next.",
 )
 fault(
     "roberta.contraction-missed-at-the-end",
-    Quirk(loaded=in_pattern(_CONTRACTIONS, rf"(?:{_CONTRACTIONS})(?!\z)")),
+    Quirk(loaded=in_pattern(CONTRACTIONS, rf"(?:{CONTRACTIONS})(?!\z)")),
     "it's",
     cause="The splitter's bounds check for contractions is off by one and wants a further character.",
     when="A contraction such as 's ends the input or comes right before a matched added token.",
@@ -321,7 +176,7 @@ fault(
 )
 fault(
     "gpt2.punctuation-stops-at-contraction",
-    Quirk(loaded=in_pattern(f"{_OTHER}+", f"{_OTHER}(?:(?!{_CONTRACTIONS}){_OTHER})*")),
+    Quirk(loaded=in_pattern(f"{OTHER}+", f"{OTHER}(?:(?!{CONTRACTIONS}){OTHER})*")),
     "('some')",
     cause="The splitter looks for contractions at every character, even inside a run of punctuation.",
     when="Punctuation or a symbol is followed by an apostrophe and s, t, re, ve, m, ll or d.",
@@ -375,7 +230,7 @@ fault(
     # Cleaning has removed private-use characters by then, so one can carry the underscore to the model.
     Quirk(
         loaded=append("normalizer", replace("_", "\ue000")),
-        model=_rewriting(_wordpiece, lambda word: word.replace("\ue000", "_")),
+        model=rewriting(wordpiece, lambda word: word.replace("\ue000", "_")),
     ),
     "snake_case",
     cause="The splitter takes the underscore for a word character, as \\w does, and not for punctuation.",
@@ -402,7 +257,7 @@ def _longest_match(spec: Spec) -> Model:
     vocab = spec["vocab"]
     prefixes = {piece[:end] for piece in vocab for end in range(1, len(piece) + 1)}
 
-    @_cached
+    @cached
     def encode(word: str) -> list[int]:
         ids, start = [], 0
         while start < len(word):
@@ -426,10 +281,10 @@ def _hash_code(word: str) -> int:
 
 
 def _looked_up_by_hash(spec: Spec) -> Model:
-    vocab, merge = spec["vocab"], _bpe(spec)
+    vocab, merge = spec["vocab"], bpe(spec)
     by_hash = {_hash_code(piece): piece for piece in sorted(vocab, key=vocab.get, reverse=True)}
 
-    @_cached
+    @cached
     def encode(word: str) -> list[int]:
         found = by_hash.get(_hash_code(word), word)
         return merge(word) if found == word else [vocab[found]]
@@ -438,7 +293,7 @@ def _looked_up_by_hash(spec: Spec) -> Model:
 
 
 def _looked_up_packed(spec: Spec) -> Model:
-    vocab, merge = spec["vocab"], _bpe(spec)
+    vocab, merge = spec["vocab"], bpe(spec)
 
     def encode(word: str) -> list[int]:
         key = word.rstrip(chr(SYMBOL_OF[0]))
@@ -447,9 +302,9 @@ def _looked_up_packed(spec: Spec) -> Model:
     return encode
 
 
-@_cached
+@cached
 def _in_modified_utf8(word: str) -> str:
-    units = memoryview(word.translate(_BYTE_OF).encode("latin-1").decode().encode("utf-16")).cast("H")[1:]
+    units = memoryview(word.translate(BYTE_OF).encode("latin-1").decode().encode("utf-16")).cast("H")[1:]
     data = "".join(map(chr, units)).encode(errors="surrogatepass").replace(b"\0", b"\xc0\x80")
     return data.decode("latin-1").translate(SYMBOL_OF)
 
@@ -457,7 +312,7 @@ def _in_modified_utf8(word: str) -> str:
 section("model", "model")
 fault(
     "gpt2.ties-merge-rightmost",
-    Quirk(model=lambda spec: _bpe(spec, rightmost=True)),
+    Quirk(model=lambda spec: bpe(spec, rightmost=True)),
     "zzz",
     cause="The merge queue breaks ties of rank towards the right rather than the left.",
     when="The best pair overlaps itself in a word, as in an odd run of one character or token.",
@@ -471,14 +326,14 @@ fault(
 )
 fault(
     "mistral.stale-queue-entries-trusted",
-    Quirk(model=lambda spec: _spaced(_bpe(spec, trusts_queue=True))),
+    Quirk(model=lambda spec: by_words(bpe(spec, trusts_queue=True))),
     "tokenizers reinterpreting the antidisestablishment",
     cause="A queued merge whose pair has changed is not discarded if the new pair there can merge too.",
     when="Such a new pair, merged at the old pair's turn, takes a symbol from a merge that outranks it.",
 )
 fault(
     "mistral.first-symbol-not-requeued",
-    Quirk(model=lambda spec: _spaced(_bpe(spec, lowest_left=1), _bpe(spec))),
+    Quirk(model=lambda spec: by_words(bpe(spec, lowest_left=1), bpe(spec))),
     "Hello",
     cause="After a merge, the pair on its left is queued if prev > 0, where the test should be prev >= 0.",
     when="The first symbol of a stretch of text has to merge with a symbol that was made after it.",
@@ -499,28 +354,28 @@ fault(
 )
 fault(
     "t5.pieces-searched-to-16-bytes",
-    Quirk(model=lambda spec: _unigram(spec, longest_bytes=16)),
+    Quirk(model=lambda spec: unigram(spec, longest_bytes=16)),
     "responsibilities administration",
     cause="The lattice search takes SentencePiece's limit of 16 characters a piece for 16 bytes.",
     when="The best segmentation has a piece of over 16 bytes, of which the space marker is three.",
 )
 fault(
     "t5.unknowns-not-fused",
-    Quirk(model=lambda spec: _unigram(spec, fuses=False)),
+    Quirk(model=lambda spec: unigram(spec, fuses=False)),
     "中国",
     cause="The Unigram model gives an unknown id for each unknown character and does not fuse them.",
     when="Two characters that no piece covers are next to each other in a normalized word.",
 )
 fault(
     "bert.pieces-kept-before-unknown",
-    Quirk(model=lambda spec: _wordpiece(spec, keeps_start=True)),
+    Quirk(model=lambda spec: wordpiece(spec, keeps_start=True)),
     "snow\u2603",
     cause="When WordPiece fails inside a word, it adds [UNK] without taking back the pieces before it.",
     when="A word of at most 100 characters starts with a piece and later has a place where none matches.",
 )
 fault(
     "bert.trie-does-not-back-up",
-    Quirk(model=lambda spec: _wordpiece(spec, backs_up=False)),
+    Quirk(model=lambda spec: wordpiece(spec, backs_up=False)),
     "governmen",
     cause="The WordPiece trie is walked as far as it goes, with no return to the last token passed.",
     when="At the start of some piece, the longest text that begins a token is not itself a token.",
@@ -529,7 +384,7 @@ fault(
 section("bytes", "model")
 fault(
     "gpt2.words-in-modified-utf8",
-    Quirk(model=_rewriting(_bpe, _in_modified_utf8)),
+    Quirk(model=rewriting(bpe, _in_modified_utf8)),
     "😀",
     cause="Words reach the model in JNI's modified UTF-8, with surrogates encoded apart and NUL as C0 80.",
     when="The text has a NUL or a character above U+FFFF.",
@@ -544,7 +399,7 @@ fault(
 
 
 def _one_id_a_character(spec: Spec) -> Model:
-    model = _spaced(_bpe(spec))
+    model = by_words(bpe(spec))
     return lambda word: model(word)[: len(word)]
 
 
@@ -556,14 +411,14 @@ def _read_in_blocks(text: str) -> str:
 section("limits", "model")
 fault(
     "bert.word-limit-counts-bytes",
-    Quirk(model=lambda spec: _wordpiece(spec, length=lambda word: len(word.encode()))),
+    Quirk(model=lambda spec: wordpiece(spec, length=lambda word: len(word.encode()))),
     "я" * 51,
     cause="The limit of 100 characters a word is applied to the word's length in UTF-8 bytes.",
     when="A normalized word that would be known has at most 100 characters and more than 100 bytes.",
 )
 fault(
     "smollm2.words-cut-at-255-bytes",
-    Quirk(model=_rewriting(_bpe, lambda word: word[:255])),
+    Quirk(model=rewriting(bpe, lambda word: word[:255])),
     "=" * 256,
     cause="Each word is copied into a C string of 256 bytes, and what does not fit is lost.",
     when="A word has more than 255 bytes.",
@@ -585,15 +440,15 @@ fault(
     when="A character of several bytes lies across a multiple of 8192 bytes of the input.",
 )
 
-_END = "<|endoftext|>"
+END = "<|endoftext|>"
 _CHAT_MARK = r"<\|(?:endoftext|im_start|im_end)\|>"
-_SMOLLM2_SPECIAL = (
+SMOLLM2_SPECIAL = (
     rf"{_CHAT_MARK}|<(?:repo_?name|file_sep|filename|gh_stars|issue_(?:start|comment|closed)"
     r"|jupyter_(?:start|text|code|output|script)|empty_output)>"
 )
 
 
-def _missing(find: Callable[[str], list[int]]) -> Quirk:
+def missing(find: Callable[[str], list[int]]) -> Quirk:
     """The specials that start at these places stay text: they are cut where a word ends anyway."""
 
     def chunks(text: str) -> list[str]:
@@ -605,20 +460,18 @@ def _missing(find: Callable[[str], list[int]]) -> Quirk:
 
 def _repeated(text: str) -> list[int]:
     first: dict[str, int] = {}
-    found = re.finditer(_SMOLLM2_SPECIAL, text)
+    found = re.finditer(SMOLLM2_SPECIAL, text)
     return [each.start() for each in found if first.setdefault(each[0], each.start()) != each.start()]
 
 
 def _after_false_start(text: str) -> list[int]:
-    attempt = "|".join([re.escape(_END), *(f"{re.escape(_END[:end])}." for end in range(12, 0, -1))])
+    attempt = "|".join([re.escape(END), *(f"{re.escape(END[:end])}." for end in range(12, 0, -1))])
     seen = {each.start() for each in re.finditer(attempt, text, re.DOTALL)}
-    return [each.start() for each in re.finditer(re.escape(_END), text) if each.start() not in seen]
+    return [each.start() for each in re.finditer(re.escape(END), text) if each.start() not in seen]
 
 
 def _last(text: str) -> list[int]:
-    return [
-        len(text) - len(each) for each in (_END, "<|begin_of_text|>", "<|eot_id|>") if text.endswith(each)
-    ]
+    return [len(text) - len(each) for each in (END, "<|begin_of_text|>", "<|eot_id|>") if text.endswith(each)]
 
 
 def _slices_at_brackets(text: str) -> str:
@@ -630,28 +483,28 @@ def _slices_at_brackets(text: str) -> str:
 section("added-tokens", "added-tokens")
 fault(
     "smollm2.only-first-occurrence-matched",
-    _missing(_repeated),
+    missing(_repeated),
     "<|im_end|>a<|im_end|>",
     cause="Each special token is searched for once, so its later occurrences stay ordinary text.",
     when="Specials are parsed, and the input has the same one more than once.",
 )
 fault(
     "gpt2.matcher-does-not-restart",
-    _missing(_after_false_start),
-    f"<{_END}",
+    missing(_after_false_start),
+    f"<{END}",
     cause="After a partial match of a special token, the matcher skips the character that did not fit.",
     when="Specials are parsed, and one directly follows an unfinished match of it, such as a single <.",
 )
 fault(
     "gpt2-llama3.special-missed-at-the-end",
-    _missing(_last),
+    missing(_last),
     "a<|eot_id|>",
     cause="The matcher of special tokens checks start + length < size, where it should allow equality.",
     when="Specials are parsed, and one of them ends the input.",
 )
 fault(
     "roberta.lstrip-takes-one-space",
-    Quirk(only_if=_parses, loaded=flag("<mask>", lstrip=False), text=_sub(" <mask>", "<mask>")),
+    Quirk(only_if=parses, loaded=flag("<mask>", lstrip=False), text=_sub(" <mask>", "<mask>")),
     "a  <mask>",
     cause="An added token's lstrip takes one optional space rather than all the whitespace before it.",
     when="Specials are parsed, and <mask> follows whitespace that is not exactly one space.",
@@ -659,7 +512,7 @@ fault(
 fault(
     "gpt2-llama3.blank-stretches-dropped",
     Quirk(
-        only_if=_parses,
+        only_if=parses,
         text=_sub(
             r"(?:\A|(<\|(?:endoftext|begin_of_text|eot_id)\|>))[\t-\r ]+"
             r"(?=<\|(?:endoftext|begin_of_text|eot_id)\|>|(?(1)\Z|(?!)))",
@@ -672,7 +525,7 @@ fault(
 )
 fault(
     "gpt2.slice-inside-a-character-throws",
-    Quirk(only_if=_parses, text=_slices_at_brackets),
+    Quirk(only_if=parses, text=_slices_at_brackets),
     "<b>中国中国",
     cause="At each < the matcher slices off the special token's 13 bytes, heedless of character boundaries.",
     when="Specials are parsed, and the place 13 bytes on from a < is inside a character.",

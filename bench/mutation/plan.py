@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from random import Random
+from typing import NamedTuple
 
 from bench.mutation.bases import Base
 from bench.mutation.edits import Edit
@@ -41,11 +42,17 @@ class Plan:
     quirk: Quirk | None = None
 
 
+class Label(NamedTuple):
+    cause: str
+    when: str
+
+
 @dataclass
 class Table:
     """Plans in order. Each takes the kind and the model-labelled stage of the last `section`."""
 
     plans: list[Plan] = field(default_factory=list)
+    labels: dict[str, Label] = field(default_factory=dict)
     kind: str = ""
     stage: str = ""
 
@@ -58,6 +65,11 @@ class Table:
     def quirk(self, base: str, name: str, quirk: Quirk, *clues: Clue) -> None:
         draw = Draw(None, clues)
         self.plans.append(Plan(f"{base}.{name}", base, self.kind, self.stage, lambda *_: draw, quirk=quirk))
+
+    def labelled(self, name: str, quirk: Quirk, *clues: Clue, cause: str, when: str) -> None:
+        base, _, rest = name.partition(".")
+        self.quirk(base, rest, quirk, *clues)
+        self.labels[name] = Label(cause, when)
 
     def drawn(self, base: str, name: str, recipe: Recipe, count: int = 1) -> None:
         for number in range(1, count + 1):

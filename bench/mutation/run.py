@@ -23,7 +23,7 @@ from tokequiv.audit.run import run_audit
 from tokequiv.report.finding import Finding
 
 MODES = ("files", "cmd")
-PARTS = ("faults", "rewrites", "beyond", "labelled")
+PARTS = ("faults", "rewrites", "beyond")
 HARMLESS = "harmless"
 _AT_ONCE = 8
 """Candidates in one audit. They share the reference's answers, and nothing else."""
@@ -75,9 +75,7 @@ def _is_minimal(finding: Finding, reference: Port, candidate: Port) -> bool:
 def audit_group(names: Sequence[str], mode: str, profile: Any, seed: int) -> list[Result]:
     """The named faults and rewrites share one base."""
     planted: list[Any] = [
-        each
-        for each in (*faults(seed), *faults(labelled=True), *rewrites(), *beyond_short_texts())
-        if each.name in names
+        each for each in (*faults(seed), *rewrites(), *beyond_short_texts()) if each.name in names
     ]
     with tempfile.TemporaryDirectory() as scratch:
         base = write_base(planted[0].base, Path(scratch, "base"))
@@ -160,7 +158,6 @@ def main() -> int:
         faults(arguments.seed),
         rewrites(),
         beyond_short_texts(),
-        faults(labelled=True),
     ]
     for listed, share in (
         (lists[PARTS.index(part)], 1 if part == "faults" else 4) for part in arguments.parts

@@ -67,7 +67,7 @@ def test_a_published_port_gets_its_true_causes(monkeypatch, module, port, model,
     ],
 )
 def test_a_black_box_fault_is_one_confirmed_finding(tmp_path, name, cause):
-    fault = next(each for each in (*faults(), *faults(labelled=True)) if each.name == name)
+    fault = next(each for each in (*faults(), *faults(part="labelled")) if each.name == name)
     port = command(fault.write(tmp_path / "port"), fault.quirk)
     (finding,) = new_findings(audit(f"hf:{write_base(fault.base, tmp_path / 'base')}", f"cmd:{port}"))
     assert says([finding], cause).confidence == "confirmed"

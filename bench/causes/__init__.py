@@ -1,0 +1,1 @@
+"""`python -m bench.causes.run`: do findings name the true cause, on published ports and on unseen faults?"""
