@@ -63,8 +63,9 @@ def audited(name: str, profile: Any) -> Audited:
     start = time.monotonic()
     with tempfile.TemporaryDirectory() as scratch:
         report = run_audit(AuditOptions(_sources(name, Path(scratch)), profile=profile, timeout=_TIMEOUT))
-    if report.errors:
-        raise RuntimeError(f"{name}: {report.errors}")
+    notes = [note for source in report.sources for note in source.notes if "could be explained" in note]
+    if report.errors or notes:
+        raise RuntimeError(f"{name}: {report.errors or notes}")
     findings = [
         Told(
             each.cause,

@@ -1,4 +1,4 @@
-"""The three algorithms as a port would write them. With their default arguments they agree with the library."""
+"""The three algorithms as a port would write them. With default arguments they agree with the library."""
 
 import heapq
 import math

@@ -20,7 +20,7 @@ from tokequiv.compare.side import Side
 from tokequiv.compare.structure import some
 from tokequiv.errors import TokequivError
 from tokequiv.excuse.cause import UNEXPLAINED, Cause
-from tokequiv.explain import blame, gguf_fixes, summary, telling
+from tokequiv.explain import blame, fragments, gguf_fixes, summary, telling
 from tokequiv.explain.explainer import MOST_SEGMENTATIONS
 from tokequiv.explain.reading import SEGMENTATION
 from tokequiv.formats.accept_writing import Change, change_entries
@@ -130,7 +130,11 @@ def _summaries(comparison: Comparison, *, at_once: bool) -> dict[Cause, summary.
                 found[cause] = summary.summarize_overreach(comparison.excuses, cause, evidence[cause].example)
             elif cause is not UNEXPLAINED or not comparison.accepting:  # an update counts those anew
                 found[cause] = _told(comparison, cause)
-        for key, causes in telling.alike_and_unconfirmed(explainer, found).items():
+        for part, owner in list(fragments.leftovers(explainer, found)):
+            explainer.known.merge([part], owner)
+            _credit(comparison, [part], owner)
+            del found[part]
+        for key, causes in fragments.alike_and_unconfirmed(explainer, found).items():
             whole = _merge(comparison, key, causes)
             found = {c: each for c, each in found.items() if c not in causes} | {
                 whole: _told(comparison, whole)
@@ -146,12 +150,16 @@ def _told(comparison: Comparison, cause: Cause) -> summary.Summary:
 
 
 def _merge(comparison: Comparison, key: str, causes: Sequence[Cause]) -> Cause:
-    whole, evidence = telling.merged(comparison.explainer, key, causes), comparison.evidence
+    _credit(comparison, causes, whole := fragments.merged(comparison.explainer, key, causes))
+    return whole
+
+
+def _credit(comparison: Comparison, causes: Sequence[Cause], whole: Cause) -> None:
+    evidence = comparison.evidence
     for part in (evidence.pop(cause) for cause in causes if cause in evidence):
         evidence.setdefault(whole, Evidence(part.example)).absorb(part)
     for _, account in comparison.unexcused:
         account.causes = list(dict.fromkeys(whole if each in causes else each for each in account.causes))
-    return whole
 
 
 def _with_blame(

@@ -135,11 +135,12 @@ def pieces_of(
 def _impact(evidence: Evidence, totals: Mapping[str, tuple[int, int]]) -> tuple[Impact, ...]:
     """The impact under the options with which the cause affects the most texts."""
     by_op: Counter[Op] = Counter()
-    for (op, _), affected in evidence.ordinary.items():
+    ordinary = evidence.ordinary
+    for (op, _), affected in ordinary.items():
         by_op[op] += affected
     worst = max(by_op, key=by_op.__getitem__, default=Encode())
     return tuple(
-        Impact(name, texts, evidence.ordinary[worst, name], tokens, evidence.token_change[worst, name])
+        Impact(name, texts, ordinary[worst, name], tokens, evidence.token_change[worst, name])
         for name, (texts, tokens) in totals.items()
     )
 

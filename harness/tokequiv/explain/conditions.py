@@ -17,6 +17,7 @@ from tokequiv.inputs import unicode
 from tokequiv.ops.units import UNITS
 from tokequiv.patches import changes, lengths, splits
 from tokequiv.patches.changes import AnyChange, Site, Unit
+from tokequiv.patches.charsets import CODECS
 from tokequiv.patches.fitted import OF_ANSWERS, OF_IDS
 from tokequiv.patches.members import Members, ranges_in
 from tokequiv.patches.pattern import WHOLE, Matcher, Pattern, Slot
@@ -254,6 +255,20 @@ class Conditions:
                 return self.longer(change.site, change.size, change.unit)
             case changes.Flag() if isinstance(witness, tuple):
                 return self.having("ids", change.members)
+            case changes.Charset(site="pieces"):
+                return self.having(
+                    "ids",
+                    Members(
+                        ("non-ascii" if self._description and self._description.byte_level else "broken",)
+                    ),
+                )
+            case changes.Charset():
+                nul = ((0, 0),) * change.name.startswith("Java")
+                return self.having(
+                    "text", Members(("non-ascii" if change.name in CODECS else "astral",), nul)
+                )
+            case changes.Blank(empty=True):
+                return self.holding("text", Pattern(before=(_EDGE,), after=(_EDGE,)))
             case changes.Blank():
                 return self._blank()
             case changes.Lacking():

@@ -35,7 +35,7 @@ from tokequiv.patches.catalogue import Catalogue
 
 MOST_SEGMENTATIONS = 3
 """More separate faults than this in the model's merges or scores are taken to be one."""
-_PERVASIVE, _PERVASIVE_IDS = 4, 200
+_PERVASIVE, _PERVASIVE_IDS = 2, 200
 """A cause with more minimal witnesses or ids than this has too many to list."""
 _MOST_AT_ONCE = 16
 """Witnesses are shrunk side by side. Beyond this many, most of them only repeat each other."""

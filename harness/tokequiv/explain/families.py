@@ -44,6 +44,8 @@ def family_of(change: AnyChange, description: Description | None) -> str:
         case changes.Rewrite():
             action = _ACTIONS.get(change.action, change.action)
             return f"{change.site}:{action}:{_kind(change.pattern)}:{_place(change.pattern)}"
+        case changes.Cut(side="instead"):
+            return "cut:loss"
         case changes.Cut():
             has_context = change.pattern.before or change.pattern.after
             return f"cut:{'between' if has_context else _kind(change.pattern)}"
@@ -182,21 +184,39 @@ def _shape(change: AnyChange) -> AnyChange:
     return with_members(change, Members())
 
 
+def _union(sets: Sequence[Members]) -> Members:
+    plus, minus = (
+        bits_between(run for each in sets for run in getattr(each, name)) for name in ("plus", "minus")
+    )
+    terms = tuple(dict.fromkeys(term for each in sets for term in each.terms))
+    return Members(terms, ranges_in(plus), ranges_in(minus & ~plus))
+
+
+def _with_both_sets(one: AnyChange, other: AnyChange) -> AnyChange | None:
+    """The change that does what both do, if they differ in one set alone."""
+    first, second, replace = _members(one), _members(other), msgspec.structs.replace
+    if one == other or (first and second and _shape(one) == _shape(other)):
+        return with_members(one, _union([first, second])) if first and second else one
+    if not (isinstance(one, changes.Rewrite | changes.Cut) and isinstance(other, type(one))):
+        return None
+    for side in ("before", "after"):
+        ours, theirs = (getattr(each.pattern, side) for each in (one, other))
+        for at, (own, new) in enumerate(zip(ours, theirs, strict=False)):
+            both = replace(own, members=_union([own.members, new.members]))
+            wider = [
+                (*ours[:at], slot, *ours[at + 1 :]) for slot in (replace(own, members=new.members), both)
+            ]
+            swapped, whole = (replace(one, pattern=replace(one.pattern, **{side: row})) for row in wider)
+            if swapped == other:
+                return whole
+    return None
+
+
 def united(parts: Sequence[AnyChange]) -> list[AnyChange]:
-    """One change in the place of those that differ only in their set."""
-    alike: dict[AnyChange, list[Members]] = {}
-    for each in parts:
-        members = _members(each)
-        alike.setdefault(_shape(each) if members else each, []).extend([members] if members else [])
-
-    def union(sets: Sequence[Members]) -> Members:
-        plus, minus = (
-            bits_between(run for each in sets for run in getattr(each, name)) for name in ("plus", "minus")
-        )
-        return Members(
-            tuple(dict.fromkeys(t for each in sets for t in each.terms)),
-            ranges_in(plus),
-            ranges_in(minus & ~plus),
-        )
-
-    return [with_members(shape, union(sets)) if sets else shape for shape, sets in alike.items()]
+    """One change in the place of those that differ only in one set."""
+    kept: list[AnyChange] = []
+    for part in parts:
+        joined = ((at, both) for at, each in enumerate(kept) if (both := _with_both_sets(each, part)))
+        at, whole = next(joined, (len(kept), part))
+        kept[at : at + 1] = [whole]
+    return kept

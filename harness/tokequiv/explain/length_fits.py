@@ -1,6 +1,6 @@
 """Fits a limit, a chunk size or padding. A minimal witness ends just past the size."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, cast, get_args
 
@@ -8,11 +8,13 @@ from tokequiv.explain.trials import Trials
 from tokequiv.ops.answers import shared_start
 from tokequiv.ops.units import UNITS
 from tokequiv.patches.changes import AnyChange, Chunks, Limit, Padding, Unit
+from tokequiv.patches.lengths import SEAMS
 
 _WINDOW = 40
 """A seam lies this near the witness's end at most, since a recipe keeps no more after its filler."""
 _ROUND, _NEAREST = 3, 3
 _SHORTEST_LIMIT = 7
+_LAST_IDS, _CHEAP = 300, 1500
 NO_LIMIT = 1 << 30
 _LONGER_WORDS = (*range(1, 1030), 2000, 2048, 4096)
 
@@ -41,17 +43,31 @@ def _fitted(trials: Trials, item: Any, make: Callable[..., AnyChange]) -> Iterat
 
 def of_encoding(trials: Trials) -> Iterator[AnyChange]:
     _, text, ours, theirs, _ = trials.residue
-    if len(theirs) > len(ours) and theirs[: len(ours)] == ours and len(set(theirs[len(ours) :])) == 1:
+    if len(theirs) > max(len(ours), 2) and theirs[: len(ours)] == ours and len(set(theirs[len(ours) :])) == 1:
         yield from (Padding(theirs[-1], len(theirs), multiple) for multiple in (True, False))
     if len(text) <= _SHORTEST_LIMIT:
         return
     for past in get_args(Limit.__annotations__["past"]) if len(theirs) < len(ours) else ():
         yield Limit("encoded", len(theirs) or len(ours) - 1 or 1, "ids", past)
-    yield from _of_words(trials)
-    for lost in ("lost", "start lost", "all lost"):
-        yield from _fitted(trials, text, partial(Limit, "text", past=lost))
-    for seam in get_args(Chunks.__annotations__["seam"]):
-        yield from _fitted(trials, text, partial(Chunks, "text", seam=seam))
+    yield from _of_words(trials) if _parts_late(ours, theirs) or len(theirs) < 5 else ()
+    # A trial of a long text is dear, so each is made only where the answers part as it would have them.
+    late = _parts_late(ours, theirs)
+    possible = {
+        "lost": late,
+        "start lost": _parts_late(ours[::-1], theirs[::-1]),
+        "all lost": len(theirs) < 5,
+    }
+    for lost in filter(possible.get, possible):
+        yield from _fitted(trials, text, partial(Limit, "text", past=cast(Any, lost)))
+    yield from _fitted(trials, text, partial(Chunks, "text")) if late else ()
+    for seam in (name for name, (mark, _) in SEAMS.items() if mark in text):
+        for at_least in (False, True)[: 1 + late]:
+            yield from _fitted(trials, text, partial(Chunks, "text", seam=cast(Any, seam), at_least=at_least))
+
+
+def _parts_late(ours: Sequence[int], theirs: Sequence[int]) -> bool:
+    """Where a text is one long run, its tokens may shift from the start."""
+    return len(ours) - shared_start(ours, theirs) <= _LAST_IDS or len(ours) <= _CHEAP
 
 
 def _of_words(trials: Trials) -> Iterator[AnyChange]:

@@ -11,9 +11,12 @@ from tokequiv.explain.sweep import Effort, tokens_like
 from tokequiv.explain.trials import Trials, Verdict
 from tokequiv.formats.description import AddedToken, Description
 from tokequiv.ops.answers import parting
-from tokequiv.patches.changes import Algorithm, AnyChange, Flag, Lacking, Merges, Score
+from tokequiv.patches.changes import Algorithm, AnyChange, Charset, Flag, Lacking, Merges, Rewrite, Score
+from tokequiv.patches.charsets import CODECS, ENCODERS
 from tokequiv.patches.members import Members
 from tokequiv.patches.models import ALGORITHMS, merged, vocabulary_of
+from tokequiv.patches.pattern import Pattern, Slot
+from tokequiv.patches.rewrites import IN_BYTES
 
 Merge = tuple[str, str]
 _TRIED = 3
@@ -32,6 +35,18 @@ def algorithms(description: Description, *, unknown: bool) -> list[AnyChange]:
     if unknown and description.model == "Unigram":
         fitting = [name for name in fitting if not name.startswith("scores")]
     return [] if _has_affixes(description) else list(map(Algorithm, fitting))
+
+
+def charsets(trials: Trials) -> Iterator[AnyChange]:
+    description, item = trials.description, trials.witness.input
+    if not description:
+        return
+    if not isinstance(item, str):
+        spells_bytes = description.byte_level or description.model_options.get("byte_fallback")
+        whole = isinstance(text := trials.witness.expected, str) and text.isascii()
+        yield from (Charset("pieces", name) for name in CODECS if spells_bytes and not whole)
+    elif description.byte_level and (not item.isascii() or "\0" in item):
+        yield from (Charset("word", name) for name in ENCODERS)
 
 
 def flags(trials: Trials, description: Description) -> Iterator[AnyChange]:
@@ -99,7 +114,11 @@ def lacking(
         return {index: told for index in ids if (told := lacks.get(index)) is not None}
 
     members = tokens_like(found.members.plus[0][0], test, description, effort=Effort.THOROUGH)
-    yield from [Lacking(Members(members.terms, minus=members.minus))] if members.terms else ()
+    if members.terms:
+        named = Members(members.terms, minus=members.minus)
+        yield Lacking(named)
+        if description.model_options.get("byte_fallback"):  # they may still take part in merges
+            yield Rewrite("encoded", Pattern((Slot(named),)), IN_BYTES)
 
 
 def merges_cut(description: Description, lacks: Mapping[int, bool | None]) -> Iterator[AnyChange]:

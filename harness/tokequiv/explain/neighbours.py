@@ -100,7 +100,10 @@ class Neighbours:
     def framed(self, item: Any, rng: Random, *, left: bool = True, right: bool = True) -> Any:
         """The item among fresh words, which may touch it."""
         words = [" ".join(rng.choices(self._words, k=rng.randint(1, 2))) for _ in range(2)]
-        texts = rng.choice(["", words[0], words[0] + " "]), rng.choice(["", words[1], " " + words[1]])
+        texts = (
+            rng.choice(["", "", " ", *[words[0], words[0] + " "] * 2]),
+            rng.choice(["", words[1], " " + words[1]]),
+        )
         first, last = self._like(item, texts)
         return first * left + item + last * right
 

@@ -50,6 +50,8 @@ _TRIES, _FEW = 6, 12
 _MOST_FITS = 30
 """For one candidate. An update may take four times as many."""
 _IN_WORDS = 60
+_STRAY = 100
+"""One miss in this many is a member that a glance at a set left out."""
 _COMPLETE = 0.9
 """A patch that explains this share of the differences near the witness ends the search."""
 _EXAMPLES = ((300, 24), (100_000, 6), (1 << 40, 2))
@@ -140,6 +142,8 @@ class PatchSearch:
                     break
         if best and fit and best[0].change and (full := fit.in_full(best[0].change)) != best[0].change:
             best = _best(trials, self._explaining(trials, [full]), inputs) or best
+        if best and trials.only_undoes_another(best[0], inputs):
+            return None
         self.neighbours.fitted_on.update(map(hash, [item, *inputs]))
         return best and (_under_its_options(trials, best[0], near), best[1])
 
@@ -175,6 +179,7 @@ class PatchSearch:
     ) -> Iterator[Iterable[Patch | AnyChange]]:
         witness, residue, description = trials.witness, trials.residue, trials.description
         yield model_fits.flags(trials, description) if description else ()
+        yield model_fits.charsets(trials)
         if isinstance(witness.op, Decode):
             yield rewrite_fits.mirrored(self._known.patches)
             yield length_fits.of_decoding(trials)
@@ -196,11 +201,13 @@ class PatchSearch:
             yield model_fits.algorithms(description, unknown=gives_up)
         if not fit:
             return
+        misses_a_special = bool(description and description.special_ids.intersection(ours).difference(theirs))
+        yield rewrite_fits.of_special_tokens(fit) if misses_a_special else ()
         if not (spelling and spelling.same_text):
-            yield [Blank(tuple(theirs))] if not ours and witness.input else ()
+            yield [Blank(tuple(theirs), empty=not witness.input)] if not ours else ()
             both = [rewrite_fits.of_the_text(fit, spelling), rewrite_fits.of_the_answer(fit)]
             yield chain(*both[:: -1 if self._is_about_specials(witness) else 1])
-        yield rewrite_fits.of_special_tokens(fit)
+            yield split_fits.losses(fit) if spelling and len(theirs) < len(ours) else ()
         may_be_cuts = same_text or gives_up or bool(self._reader.added_in(witness.input))
         if spelling and may_be_cuts:
             shapes = self.neighbours.tokens_of_each_shape(Random("fit"))
@@ -253,7 +260,11 @@ class PatchSearch:
 
 def _is_complete(trials: Trials, patch: Patch, effect: Effect, near: Sequence[Any]) -> bool:
     """A change to one token never is: it may explain all near its witness, and a cut far more."""
-    if effect.spoiled or effect.missed or isinstance(patch.change, Lacking | Merges | Score):
+    if (
+        effect.spoiled
+        or effect.missed * _STRAY > effect.fixed
+        or isinstance(patch.change, Lacking | Merges | Score)
+    ):
         return False
     if patch.key.startswith(tuple(NAMED.values())):  # ports make these steps a little wider or narrower
         return False

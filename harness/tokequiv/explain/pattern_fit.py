@@ -24,7 +24,7 @@ from tokequiv.patches.fitted import OF_ANSWERS, OF_IDS
 from tokequiv.patches.members import ALL, CHARACTERS, Members
 from tokequiv.patches.pattern import Matcher, Pattern, Slot, Strings, as_text, strings_of
 
-_LONGEST_CONTEXT, _EXAMPLES = 16, 24
+_LONGEST_CONTEXT, _EXAMPLES, _ORDINARY = 16, 24, 4
 _NOISE = 8
 """Near the witness, this many inputs may hold another fault."""
 _RAGGED = 10
@@ -142,6 +142,7 @@ class PatternFit:
         self.trials, self.neighbours, self.effort = trials, neighbours, effort
         self._widenings: dict[AnyChange, Callable[[Effort], AnyChange]] = {}
         self.inputs = neighbours.to_fit(trials.witness.input)
+        self._ordinary = neighbours.ordinary(trials.witness.input, Random("fit"), _ORDINARY)
 
     def effect(self, change: AnyChange, further: Sequence[Any] = ()) -> Effect | None:
         """None if it does not explain the witness."""
@@ -168,6 +169,10 @@ class PatternFit:
                     draft, best = other, effect
                     return
 
+        # Where the match is all over an input, to put only some of it right is a miss.
+        first_as_good(
+            [replace(draft, before=(), after=())] if draft.match and draft.before and draft.after else []
+        )
         for _ in range(2):  # a run may make context needless
             first_as_good([replace(draft, after=draft.after[:n]) for n in _kept(draft.after)])
             kept = _kept(draft.before)
@@ -188,6 +193,7 @@ class PatternFit:
         inputs = [
             self.trials.witness.input,
             *self.neighbours.matching(matcher, site, Random("fit"), _EXAMPLES),
+            *self._ordinary,
         ]
         old, new = (self.trials.verdicts(self.trials.patch(make(d.pattern)), inputs) for d in (draft, wider))
         spoiled = [list(each.values()).count(Verdict.SPOILED) for each in (old, new)]

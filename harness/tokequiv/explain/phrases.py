@@ -80,6 +80,8 @@ _TOKENS = {
     "from": "an id of {number:,} or more",
     "holds": "a token that holds {byte}",
     "starts": "a token that starts with {byte}",
+    "single": "a token of one character",
+    "single&ascii": "a token of one ASCII character",
     "bytes": "a token of {number} bytes or more",
     "spelled": "a token whose piece has {number} bytes or more",
     "characters": "a token of {number} characters or more",

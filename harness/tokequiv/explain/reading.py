@@ -95,6 +95,8 @@ class Reader:
 
     def looks(self, outcome: Outcome) -> str:
         """What a mismatch of any length has in common with its minimal witnesses."""
+        if isinstance(outcome.op, Decode) and not self._spare_ids.isdisjoint(outcome.input):
+            return "spare"
         if isinstance(outcome.op, Decode):
             return (
                 "spaces" if "".join(outcome.expected.split()) == "".join(outcome.actual.split()) else "text"

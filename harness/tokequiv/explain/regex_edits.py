@@ -76,6 +76,7 @@ class Edits:
         old = self._pattern[slice(*unit)]
         if old.startswith("(?i:"):
             yield self._edit("case kept", unit, old.replace("(?i:", "(?:", 1))
+            yield self._edit("case unmixed", unit, f"(?:{old[4:-1]}|{old[4:-1].upper()})")
         elif _CONTRACTION.match(old):
             yield self._edit("case ignored", unit, "(?i:{})")
 

@@ -17,7 +17,7 @@ from tokequiv.patches.changes import AnyChange, Lacking, Rewrite, Site
 from tokequiv.patches.members import LAST_CODE, Members
 from tokequiv.patches.patch import Patch
 from tokequiv.patches.pattern import WHOLE, Matcher, Pattern, Slot, as_text
-from tokequiv.patches.rewrites import COUNTED, FUNCTIONS, SPARING, TRIM, UNMATCHED, acted_on
+from tokequiv.patches.rewrites import COUNTED, FUNCTIONS, OPAQUE, SPARING, TRIM, UNMATCHED, acted_on
 
 _EVERY_SPAN = 6
 """A witness up to this length has each of its stretches tried, and a longer one those at which it parts."""
@@ -70,7 +70,7 @@ def _seeds(sequence: Any, spans: Sequence[tuple[int, int]], news: Sequence[Any])
             actions += [("wrap", (size,)) for size in _SIZES]
         actions += [("put", new) for new in news if not _shares_an_end(old, new)]
         if isinstance(sequence, str) and old:
-            actions += [(name,) for name in FUNCTIONS]
+            actions += [(name,) for name in FUNCTIONS if name != OPAQUE]
             actions += [(name, (ord(new),)) for name, new in product(COUNTED, "\ufffd?")]
         elif len(old) == 1:
             actions += [("shift", (new[0] - old[0],)) for new in news if len(new) == 1]
@@ -98,7 +98,7 @@ def _fitted(fit: PatternFit, site: Site, sequence: Any, seeds: Sequence[Seed]) -
         if (effect := fit.effect(make(Pattern((run.slot,))))) and not effect.spoiled:
             fitted.append(fit.widened(Draft(sequence, (), (run,), ()), make, site))
     functions = dict.fromkeys(
-        seed.action for seed in seeds if seed.action in FUNCTIONS and seed.action != "spaced"
+        seed.action for seed in seeds if seed.action in FUNCTIONS and seed.action not in ("spaced", OPAQUE)
     )
     return [*(Rewrite(site, WHOLE, name) for name in functions), *filterfalse(_is_a_coincidence, fitted)]
 
@@ -176,6 +176,8 @@ def of_the_text(fit: PatternFit, spelling: Spelling | None) -> list[AnyChange]:
     if description and description.unk_id in parting(*fit.trials.residue[2:4])[1]:
         # Any unknown text gives the unknown token, so that is no sign of what the text became.
         seeds = list(filter(_is_plain, seeds))
+        if description.model == "WordPiece":
+            seeds += [Seed(start, end, OPAQUE) for start, end in spans if text[start:end].isspace()]
     if fit.trials.description and fit.trials.description.normalizer:
         sparing = [Seed(start, end, name) for name in SPARING for start, end in spans if end - start == 1]
         seeds = [*filter(_is_plain, seeds), *sparing, *seeds]

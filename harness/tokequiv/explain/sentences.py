@@ -33,6 +33,7 @@ _EDITS = {
     "space": "let {old} take a leading space",
     "order": "tried its alternatives in the order {new}, not {old}",
     "case kept": "matched {old} in lower case only",
+    "case unmixed": "matched {old} only in all lower or all upper case",
     "case ignored": "matched the contractions {old} in either case",
     "bound": "had {new} in the place of {old}",
     "from the right": "grouped {old} from the right of a run, not from the left",
@@ -143,12 +144,25 @@ def _clause(change: AnyChange, description: Description | None) -> str:
             what = {"text": "encodes a text", "ids": "decodes", "word": "cuts a long word"}[change.site]
             if change.size == 1 and change.site == "ids":
                 return "decodes each id alone, and joins the texts"
+            if change.at_least:
+                return (
+                    f"{what} in chunks, each ending at the first place {change.seam} "
+                    f"past {change.size:,} {change.unit}, and works on each alone"
+                )
             seam = f", each ending at the last place {change.seam}" if change.seam else ""
             size = f"{'up to ' * bool(seam)}{change.size:,} {change.unit}"
             return f"{what} in chunks of {size}{seam}, and works on each alone"
         case changes.Padding():
             size = f"{'a multiple of ' * change.multiple}{change.size:,} ids"
             return f"pads its ids with {token_name(change.filler, description)} to {size}"
+        case changes.Charset(site="word"):
+            return f"turns words into bytes as {change.name}, and not as UTF-8"
+        case changes.Charset():
+            if change.name == "ASCII":
+                return "never joins bytes into characters when decoding: each byte above 0x7F becomes U+FFFD"
+            return f"reads the bytes that tokens spell as {change.name} when decoding, and not as UTF-8"
+        case changes.Blank(empty=True):
+            return f"gives {token_names(change.ids, description)} for the empty text"
         case changes.Blank():
             return (
                 f"gives {token_names(change.ids, description)} for a text, or a stretch beside added tokens, "
@@ -182,6 +196,9 @@ def _of_rewrite(change: changes.Rewrite, description: Description | None) -> str
 def _of_cut(change: changes.Cut, text: Phrases) -> str:
     side, context = {"around": "before and after"}.get(change.side, change.side), text.context(change.pattern)
     place = f"{side} {text.row(change.pattern.match)}" + f" that stands {context}" * bool(context)
+    if change.side == "instead":
+        what = text.row(change.pattern.match) + f" that stands {context}" * bool(context)
+        return f"loses {what} in splitting the text, and cuts there"
     if change.manner == "afresh":
         return f"starts afresh {place}, encoding each part as a text of its own"
     return f"makes a further cut {place}"
@@ -216,10 +233,13 @@ def _of_model(change: AnyChange, description: Description | None) -> str:
             lacked = ("that token" if one else "those") + merges * bool(description.merges)
             return f"never gives {what}, as if it lacked {lacked}"
         case changes.Flag():
-            what = Phrases(description, of_ids=True).members(change.members).replace(" or ", " and ")
+            ids = list(codes_in(change.members.plus))
+            named = [token_name(each, description) for each in ids[:_NAMED]]
+            what = listed(named + [f"{len(ids) - _NAMED:,} more"] * (len(ids) > _NAMED), "and")
             if change.name == "listed":
-                return f"does not take {what} for an added token"
-            return f"acts as if the added token {what} had {change.name} = {str(change.value).lower()}"
+                return f"does not take {what} for {'added tokens' if ids[1:] else 'an added token'}"
+            value = f"{change.name} = {str(change.value).lower()}"
+            return f"acts as if the added token{'s' * (len(ids) > 1)} {what} had {value}"
         case changes.Merges(how="cut"):
             return f"lacks every merge from rank {vocabulary_of(description).ranks[change.merge]:,} on"
         case changes.Merges():

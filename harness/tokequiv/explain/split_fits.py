@@ -278,6 +278,14 @@ def cuts(fit: PatternFit) -> list[AnyChange]:
     return [each for each in fitted if isinstance(each, Cut) and not _is_within_a_spelling(each.pattern)]
 
 
+def losses(fit: PatternFit) -> Iterator[AnyChange]:
+    """A character that is lost, and leaves a cut, as where no alternative of a pattern matches it."""
+    text, make = fit.trials.witness.input, partial(Cut, side="instead", manner="early")
+    for at in range(len(text))[:_MOST_WIDENED] if fit.trials.description else ():
+        if found := fit.trimmed(Draft.literal(text, at, at + 1), make, "text"):
+            yield fit.widened(found[0], make, "text")
+
+
 def _by_category(draft: Draft) -> Pattern:
     """Few tokens span any one pair of characters, so two classes show only if both are widened."""
     for cell in (each for each in draft.cells if each.end == each.start + 1 and not each.slot.strings):

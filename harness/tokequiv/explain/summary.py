@@ -1,6 +1,6 @@
 """What is said of each cause once all checks have run: its minimal witness, and what it affects."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import compress
@@ -37,6 +37,8 @@ class Summary:
     cause: Cause | None = None
     """The cause as it is told, where that is more than was known when it was first met."""
     when: str | None = None
+    needs: Callable[[Outcome], bool] | None = None
+    """The test of a condition without which it was not seen to show."""
 
 
 def summarize(explainer: Explainer, cause: Cause, example: Outcome) -> Summary:

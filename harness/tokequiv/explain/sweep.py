@@ -9,9 +9,9 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from enum import Enum
-from functools import cache, partial
+from functools import cache, partial, reduce
 from itertools import groupby, pairwise
-from operator import eq
+from operator import and_, eq
 
 from tokequiv.formats.description import Description
 from tokequiv.formats.surface import surfaces
@@ -126,6 +126,24 @@ def _character_terms(code: int, _: int) -> list[str]:
     ]
 
 
+class _Probed:
+    """Sets with a bit for each probed member alone, which are far quicker to count than whole ones."""
+
+    def __init__(self, alphabet: Alphabet, seen: Mapping[int, bool | None]) -> None:
+        self._alphabet, self.codes = alphabet, sorted(seen)
+        self.hits, self.misses = (
+            bits_of(at for at, code in enumerate(self.codes) if seen[code] is told) for told in (True, False)
+        )
+        self._having = cache(self._read)
+
+    def _read(self, name: str) -> int:
+        flags = self._alphabet.term(name).to_bytes(max(LAST_CODE, self.codes[-1]) // 8 + 1, "little")
+        return bits_of([at for at, code in enumerate(self.codes) if flags[code >> 3] >> (code & 7) & 1])
+
+    def term(self, term: str) -> int:
+        return reduce(and_, map(self._having, term.split("&")))
+
+
 class _Sweep:
     def __init__(
         self,
@@ -163,45 +181,46 @@ class _Sweep:
 
     def cover(self, together: Callable[[int, int], bool]) -> Members:
         """Members that were not probed are taken from the terms, and from between two that lie together."""
+        probed = _Probed(self._alphabet, self.seen)
         hits, misses = bits_of(self.hits), bits_of(code for code, hit in self.seen.items() if hit is False)
-        terms, covered, waiting = list[str](), 0, hits
+        terms, covered, waiting = list[str](), 0, probed.hits
         for _ in range(2 * _MOST_TERMS):
             if not waiting or len(terms) == _MOST_TERMS:
                 break
-            code = self._first if waiting >> self._first & 1 else (waiting & -waiting).bit_length() - 1
-            offered = list(self._terms(code, hits))
-            if term := self._best(self._borne_out(offered, hits), hits & ~covered, misses):
+            first = probed.codes.index(self._first)
+            at = first if waiting >> first & 1 else (waiting & -waiting).bit_length() - 1
+            offered = list(self._terms(probed.codes[at], hits))
+            if term := self._best(self._borne_out(offered, probed), probed, covered):
                 terms.append(term)
-                covered |= self._alphabet.term(term)
-            waiting &= ~covered & ~(1 << code) & ~(0 if term else self._alphabet.term(offered[0]))
-        between = pairwise(sorted(self.seen))
+                covered |= probed.term(term)
+            waiting &= ~covered & ~(1 << at) & ~(0 if term else probed.term(offered[0]))
+        named, between = self._alphabet.bits(Members(tuple(terms))), pairwise(probed.codes)
         joined = bits_between((a, b) for a, b in between if self.seen[a] and self.seen[b] and together(a, b))
-        return Members(tuple(terms), ranges_in((hits | joined) & ~covered), ranges_in(misses & covered))
+        return Members(tuple(terms), ranges_in((hits | joined) & ~named), ranges_in(misses & named))
 
-    def _borne_out(self, terms: Sequence[str], hits: int) -> Iterator[str]:
+    def _borne_out(self, terms: Sequence[str], probed: _Probed) -> Iterator[str]:
         """A term of which few members can tell says too much, unless it names a kind or takes in all."""
-        probed = bits_of(self.seen)
         for term in (each for each in terms if not (self._exact and each.startswith("!"))):
-            base, bits = term.partition("&")[0], self._alphabet.term(term)
+            base, bits = term.partition("&")[0], probed.term(term)
             is_plain = base in (ALL, "non-ascii") or not (base in SPANS or base.startswith(("!", NEWER)))
-            if is_plain or 3 * (bits & hits).bit_count() >= (bits & probed).bit_count():
+            if is_plain or 3 * (bits & probed.hits).bit_count() >= bits.bit_count():
                 yield term
 
-    def _best(self, terms: Iterable[str], hits: int, misses: int) -> str | None:
+    def _best(self, terms: Iterable[str], probed: _Probed, covered: int) -> str | None:
         ranked = {}
         for term in terms:
-            bits = self._alphabet.term(term)
-            if (gain := (bits & hits).bit_count()) > _EXCEPTIONS:
-                wrong = (bits & misses).bit_count()
+            bits = probed.term(term)
+            if (gain := (bits & probed.hits & ~covered).bit_count()) > _EXCEPTIONS:
+                wrong = (bits & probed.misses).bit_count()
                 if wrong <= max(min(_EXCEPTIONS, gain // 4), gain // _RARE):
-                    size = bits.bit_count()
                     ranked[term] = (
                         gain - 2 * wrong,
                         -term.count("&") + (f"&{NEWER}" in term and self._exact),
                         term == ALL and not self._exact,
-                        -size,
                     )
-        return max(ranked, key=ranked.__getitem__, default=None)
+        top = max(ranked.values(), default=None)
+        best = (term for term, rank in ranked.items() if rank == top)
+        return min(best, key=lambda term: self._alphabet.term(term).bit_count(), default=None)
 
 
 def _in_one_run(first: int, last: int) -> bool:
@@ -276,6 +295,7 @@ def tokens_like(first: int, test: Test, description: Description | None, *, effo
         if description and index < size:
             spelled = [(table[each], description.pieces[each] or "") for each in members if each < size]
             names += ["special", "added", "ordinary", "byte", "broken", "blank", "non-ascii", "unspaced"]
+            names += ["single", "single&ascii"]
             names += [f"holds:{byte}" for byte in dict.fromkeys(table[index][:8])]
             names += [f"starts:{byte}" for byte in table[index][:1]]
             names += [f"bytes:{min(len(data) for data, _ in spelled)}"]
@@ -293,6 +313,9 @@ def tokens_like(first: int, test: Test, description: Description | None, *, effo
             *codes_in(alphabet.ranges(marked)),
         ]
     )
+    # A sample misses the few tokens that share a rare byte with this one.
+    rare = (alphabet.term(name) for name in terms(first, 1 << first) if name.startswith(("holds", "single&")))
+    sweep.probe(index for bits in rare if bits.bit_count() <= _SMALL for index in codes_in(ranges_in(bits)))
     edges = sum(a != b for a, b in pairwise(hit for _, hit in sorted(sweep.seen.items()) if hit is not None))
     if effort is Effort.THOROUGH or (edges > _IRREGULAR and effort is not Effort.GLANCE):
         sweep.probe(range(size))

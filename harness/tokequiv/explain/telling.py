@@ -1,17 +1,20 @@
 """What a finding says: a change that fresh inputs confirm, or else what its witness shows; and when."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from tokequiv.compare.outcome import LONG
+from tokequiv.compare.outcome import LONG, Outcome
 from tokequiv.excuse.cause import UNEXPLAINED, Cause
 from tokequiv.excuse.trigger import Trigger
 from tokequiv.explain.explainer import Explainer
-from tokequiv.explain.reading import LONG_TEXT, SEGMENTATION
+from tokequiv.explain.families import united
+from tokequiv.explain.phrases import quoted
 from tokequiv.explain.sentences import Sentences
 from tokequiv.explain.summary import Summary
 from tokequiv.explain.verification import Verification
-from tokequiv.patches.changes import Reclass, RegexEdit
+from tokequiv.patches.changes import Reclass, RegexEdit, Rewrite
+from tokequiv.patches.fitted import OF_IDS
+from tokequiv.patches.pattern import WHOLE
+from tokequiv.patches.rewrites import ACTIONS
 
 _MANY = {
     "pieces": "The candidate gives other pieces for the same text, in many words.",
@@ -28,32 +31,51 @@ def can_be_verified(explainer: Explainer, cause: Cause, summary: Summary) -> boo
     return found_here and asked_freely
 
 
+def is_incomplete(explainer: Explainer, cause: Cause) -> bool:
+    return explainer.known.triggers[cause] != Trigger()
+
+
+def _is_a_list_of_cases(explainer: Explainer, cause: Cause) -> bool:
+    """Unlike changes, each fitted to one witness, give the right answers and name no cause."""
+    parts = united([patch.change for patch in explainer.known.patches_of(cause) if patch.change])
+    of_ids = any(isinstance(each, Rewrite) and each.site in OF_IDS for each in parts)
+    return len(parts) > 2 and (of_ids or is_incomplete(explainer, cause))
+
+
+def _in_the_witness(explainer: Explainer, cause: Cause, witness: Outcome) -> str:
+    """What a change to a class or to the whole text comes to, which its own words do not say."""
+    change = cause.patch and cause.patch.change
+    if not isinstance(witness.input, str) or len(witness.input) >= LONG:
+        return ""
+    spelling = explainer.reader.spelling(witness)
+    if isinstance(change, Reclass | RegexEdit) and spelling and spelling.further_cut:
+        return f" So it cuts {spelling.further_cut} in the witness."
+    if isinstance(change, Rewrite) and change.site == "text" and change.pattern == WHOLE:
+        seen = ACTIONS[change.action].work(witness.input, "")
+        return f" So {quoted(witness.input)} becomes {quoted(seen)}."
+    return ""
+
+
 def told(explainer: Explainer, cause: Cause, summary: Summary) -> Summary:
     known, witness, seen = explainer.known, summary.witness, explainer.witnesses[cause]
     if not can_be_verified(explainer, cause, summary):
         return summary
     by_op = {each.op.name: each for each in (*reversed(seen.minimal), witness) if each.symptoms is None}
     results = {
-        name: Verification(known, explainer.patch_search.neighbours, cause, each).run(seen)
+        name: Verification(explainer.reader, explainer.patch_search.neighbours, cause, each).run(seen)
         for name, each in sorted(by_op.items(), reverse=True)
     }
     whens = [(name, each.when) for name, each in results.items() if each.when]
     later = (f"In {name[:-1]}ing, {each[0].lower()}{each[1:]}" for name, each in whens[1:])
     summary = replace(summary, when=" ".join([whens[0][1], *later]) if whens else None)
+    summary = replace(summary, needs=results[witness.op.name].needs)
     if cause.confidence == "confirmed":
         return summary
     patches, confirmed = known.patches_of(cause), all(each.confirmed for each in results.values())
-    if confirmed and patches and cause.patch:
+    if confirmed and patches and cause.patch and not _is_a_list_of_cases(explainer, cause):
         changes = [patch.change for patch in patches if patch.change]
         sentence = Sentences(known.patched, known.pair.description).of(cause.patch.cause, changes)
-        spelling = (
-            explainer.reader.spelling(witness)
-            if cause.stage == "pre-tokenizer" and len(witness.input) < LONG
-            else None
-        )
-        if isinstance(cause.patch.change, Reclass | RegexEdit) and spelling and spelling.further_cut:
-            sentence += f" So it cuts {spelling.further_cut} in the witness."
-        sentence += _INCOMPLETE * (known.triggers[cause] != Trigger())
+        sentence += _in_the_witness(explainer, cause, witness) + _INCOMPLETE * is_incomplete(explainer, cause)
         return replace(
             summary, cause=replace(cause, sentence=sentence, confidence="confirmed", fix=cause.patch.fix)
         )
@@ -76,57 +98,3 @@ def observed(explainer: Explainer, cause: Cause, summary: Summary) -> Summary:
     return replace(
         summary, cause=replace(Cause.behind(replace(symptom, key=cause.key), cause.kind), patch=cause.patch)
     )
-
-
-def _is_a_list_of_cases(explainer: Explainer, cause: Cause) -> bool:
-    patches = explainer.known.patches_of(cause)
-    return len(patches) > 2 and all(patch.change and '"terms"' not in patch.key for patch in patches)
-
-
-def alike_and_unconfirmed(explainer: Explainer, summaries: Mapping[Cause, Summary]) -> dict[str, list[Cause]]:
-    """By the key of their finding, the causes that nothing measured tells apart."""
-    groups: dict[str, list[Cause]] = {}
-    unconfirmed = set()
-    for cause, summary in summaries.items():
-        if not summary.cause or summary.witness.failure:
-            continue
-        looks = explainer.reader.looks(summary.witness)
-        key = SEGMENTATION if looks == "pieces" else f"{summary.witness.op.name}:{looks}"
-        if cause.key in (LONG_TEXT, "decode:long") and not any(
-            each.key == key for each in explainer.pervasive
-        ):
-            continue
-        if summary.cause.confidence != "confirmed":
-            unconfirmed.add(key)
-        elif not _is_a_list_of_cases(explainer, cause):
-            continue
-        groups.setdefault(key, []).append(cause)
-
-    def are_one(causes: Sequence[Cause]) -> bool:
-        """Two may well be two faults, unless they show the very same."""
-        symptoms = {explainer.reader.symptom(summaries[each].witness).key for each in causes}
-        return (
-            len(causes) > 2
-            or len(causes) > len(symptoms)
-            or (len(causes) > 1 and not explainer.pervasive.isdisjoint(causes))
-        )
-
-    return {key: causes for key, causes in groups.items() if key in unconfirmed and are_one(causes)}
-
-
-def merged(explainer: Explainer, key: str, causes: Sequence[Cause]) -> Cause:
-    """One cause in the place of several."""
-    whole, parts = (
-        Cause(key, "unknown", causes[0].sentence),
-        [explainer.witnesses.pop(each) for each in causes],
-    )
-    explainer.known.merge(causes, whole)
-    if (key == SEGMENTATION and len(causes) > 2) or not explainer.pervasive.isdisjoint(causes):
-        explainer.pervasive.add(whole)
-    seen = explainer.witnesses[whole]
-    for part in parts:
-        seen.ids |= part.ids
-        seen.sample += part.sample
-        for witness in part.simplest:
-            seen.add(witness, minimal=part.is_minimal(witness))
-    return whole

@@ -14,6 +14,9 @@ from tokequiv.patches.controls import Effect
 from tokequiv.patches.fitted import patch_of
 from tokequiv.patches.patch import Patch
 
+_NOISE = 3
+"""A patch that moves one answer away for this many that it puts right is no account of them."""
+
 
 class Verdict(Enum):
     """What a patch does to a prediction that it changes."""
@@ -26,6 +29,11 @@ class Verdict(Enum):
 def is_broken(outcome: Outcome) -> bool:
     """Engines mark broken bytes in their own ways, so such a decoding tells little about another fault."""
     return isinstance(outcome.expected, str) and REPLACEMENT in outcome.expected
+
+
+def _distance(outcome: Outcome) -> int:
+    ours, theirs = Counter(outcome.expected), Counter(outcome.actual)
+    return (ours - theirs).total() + (theirs - ours).total() + outcome.differs
 
 
 def verdict_on(
@@ -99,6 +107,18 @@ class Trials:
     def effect(self, patch: Patch, inputs: Sequence[Any]) -> Effect:
         counts = Counter(self.verdicts(patch, inputs).values())
         return Effect(counts[Verdict.FIXED], counts[Verdict.MISSED], counts[Verdict.SPOILED])
+
+    def only_undoes_another(self, patch: Patch, inputs: Sequence[Any]) -> bool:
+        """Whether it is false of the reference alone, and fits only as the known patches go too far."""
+        if not any(each.acts_on(self.op) for each in self._patches):
+            return False
+        real = self.outcomes(inputs)
+        moves = [
+            _distance(new) - _distance(old)
+            for old, new in zip(real, self.known.patched.applied([patch], real), strict=True)
+            if new.expected not in (None, old.expected) and (isinstance(old.actual, str) or old.agrees)
+        ]
+        return _NOISE * sum(move > 0 for move in moves) > max(_NOISE, self.effect(patch, inputs).fixed)
 
     def explains(self, patch: Patch) -> bool:
         """Whether it gives the candidate's answer to the witness."""

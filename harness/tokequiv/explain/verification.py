@@ -4,18 +4,20 @@ They are drawn apart from those of the fit, and none counts on which rival chang
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import pairwise
 from random import Random
 from typing import Any, NamedTuple
 
 from tokequiv.compare.outcome import LONG, Outcome, failure_symptom
 from tokequiv.excuse.cause import Cause
-from tokequiv.excuse.known_causes import KnownCauses, without_triggers
+from tokequiv.excuse.known_causes import without_triggers
 from tokequiv.explain.conditions import Condition, Conditions, any_of
 from tokequiv.explain.neighbours import Neighbours
 from tokequiv.explain.pattern_fit import Cell, Draft, members_like
+from tokequiv.explain.reading import Reader
 from tokequiv.explain.split_fits import telling_texts, texts_for
 from tokequiv.explain.sweep import Effort
 from tokequiv.explain.trials import Verdict, is_broken, verdict_on
@@ -47,6 +49,7 @@ _USUAL = 0.05
 class Verified(NamedTuple):
     confirmed: bool
     when: str | None
+    needs: Callable[[Outcome], bool] | None = None
 
 
 class _Tally(NamedTuple):
@@ -70,7 +73,8 @@ class _Tally(NamedTuple):
 
 
 class Verification:
-    def __init__(self, known: KnownCauses, neighbours: Neighbours, cause: Cause, witness: Outcome) -> None:
+    def __init__(self, reader: Reader, neighbours: Neighbours, cause: Cause, witness: Outcome) -> None:
+        known, self._reader = reader.known, reader
         self._known, self._neighbours, self._cause, self._witness = known, neighbours, cause, witness
         self._op, self._item = witness.op, witness.input
         self._own = [patch for patch in known.patches_of(cause) if patch.acts_on(witness.op)]
@@ -93,6 +97,9 @@ class Verification:
                 self._shown[each.input] = each, True
         answered = [each for each in outcomes if not (each.failure or each.unanswered)]
         answered = [each for each in answered if not is_broken(each) or is_broken(self._witness)]
+        if not self._own:  # an input on which they agree needs no prediction, which is dear for a long one
+            self._shown |= {each.input: (each, False) for each in answered if each.agrees}
+            answered = [each for each in answered if not each.agrees]
         without = known.patched.applied(self._others, answered)
         whole = known.patched.applied(known.patches, answered) if self._own else without
         for old, patched in zip(without, whole, strict=True):
@@ -100,9 +107,20 @@ class Verification:
             verdict = verdict_on(old, patched, was_right, known.is_right)
             self._verdicts |= {old.input: verdict} if verdict else {}
             in_trigger = not self._own or any(known.triggers[self._cause].spans_in(old.input))
-            if was_right or verdict is Verdict.FIXED or (old.expected is not None and in_trigger):
+            if was_right or verdict is Verdict.FIXED or (in_trigger and self._looks_alike(old)):
                 self._shown[old.input] = old, not was_right
         return {item: self._shown[item][1] for item in inputs if item in self._shown}
+
+    def _looks_alike(self, outcome: Outcome) -> bool:
+        """A difference of another look may be another cause's, and tells nothing."""
+        return outcome.expected is not None and self._reader.looks(outcome) in self._looks
+
+    @cached_property
+    def _looks(self) -> set[str]:
+        """Beside other words, a difference in spaces may become one in pieces, and the reverse."""
+        (rest,) = self._known.patched.applied(self._others, [self._witness])
+        looks = self._reader.looks(self._witness if rest.expected is None else rest)
+        return {"spaces", "pieces"} if looks in ("spaces", "pieces") else {looks}
 
     def _past_deaths(self, inputs: Sequence[Any]) -> list[Outcome]:
         pair, op = self._known.pair, self._op
@@ -135,7 +153,9 @@ class Verification:
             # One pair of rival segmentations cannot tell whose score is off.
             shown = (self._shown[item][0] for item, each in self._verdicts.items() if each is Verdict.FIXED)
             holds = holds and len({repr(parting(*each[2:4])) for each in shown}) > _FEWEST_FIXED
-        return Verified(bool(self._own) and holds and fixed >= fewest, self._with_options(when))
+        needed = (each.condition for each in tallies if each.is_necessary and each.condition.phrase)
+        needs = next((each.holds for each in needed), None)
+        return Verified(bool(self._own) and holds and fixed >= fewest, self._with_options(when), needs)
 
     def _general_inputs(self, rng: Random) -> list[Any]:
         near, item = self._neighbours, self._item
@@ -162,7 +182,7 @@ class Verification:
             meets = {item: condition.holds(self._shown[item][0]) for item in shown}
             new = [shown[item] for item in dict.fromkeys(own) if meets.get(item)]
             others = [shown[item] for item in shown if not meets[item]]
-            if sum(new) or (new and condition.phrase and not any(others) and any(shown.values())):
+            if sum(new) or (condition.phrase and not any(others) and any(shown.values())):
                 if not sum(new):  # it shows too seldom for a draw, so the inputs near the witness count too
                     new = [shown[item] for item in shown if meets[item]]
                 tallies.append(
@@ -181,7 +201,9 @@ class Verification:
         item, made = self._item, self._conditions
         if not self._cause.deadly:
             yield made.always(item)
-        if len(item) >= LONG:
+        tokens = Matcher(Pattern((Slot(strings="added"),)), self._neighbours.description)
+        in_tokens = sum(end - start - 1 for start, end in tokens.spans(item)) if self._site == "text" else 0
+        if len(item) - in_tokens >= LONG or len(item) >= _SHORT:
             yield from self._of_place()
             yield from self._of_length()
         if len(item) >= _SHORT or (len(item) >= LONG and len(set(item)) == 1):

@@ -10,7 +10,7 @@ from tokequiv.formats.accept_file import experiment_name
 from tokequiv.inputs import unicode
 from tokequiv.ops.encode import Encode
 from tokequiv.patches import library_ways, suspects
-from tokequiv.patches.dated_normalizers import CandidateNfkc, dated_normalizer_suspects
+from tokequiv.patches.dated_normalizers import CandidateNfkc, dated_marks_suspects, dated_normalizer_suspects
 from tokequiv.patches.dated_splits import is_recent
 from tokequiv.patches.patch import Patch, adopting
 from tokequiv.patches.stored_names import stored_suspects
@@ -46,6 +46,10 @@ class Catalogue:
     @cached_property
     def _specials_hidden(self) -> list[Patch]:
         return list(library_ways.unigram_special_suspect(self.description)) if self.description else []
+
+    @cached_property
+    def _dated_marks(self) -> list[Patch]:
+        return list(dated_marks_suspects(self.description)) if self.description else []
 
     def named(self, key: str, witness: Outcome, residue: Residue) -> Patch | None:
         """The patch that an accept file names."""
@@ -83,6 +87,8 @@ class Catalogue:
         """They come after the settings, since a lost normal form or one lost step fits these too."""
         if self.description and isinstance(witness.op, Encode) and any(map(is_recent, set(witness.input))):
             yield list(dated_normalizer_suspects(self.pair.reference, self.description, witness))
+        if isinstance(witness.op, Encode) and any(unicode.category(c)[0] == "M" for c in set(witness.input)):
+            yield self._dated_marks
         yield from ([patch] for patch, combined in self._from_files if combined)
 
     def _affixes(self, witness: Outcome, residue: Residue) -> Iterable[Patch]:

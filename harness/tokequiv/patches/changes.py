@@ -39,7 +39,8 @@ class Cut(Change, frozen=True, tag="cut"):
     """A further word boundary at each match."""
 
     pattern: Pattern
-    side: Literal["before", "after", "around"]
+    side: Literal["before", "after", "around", "instead"]
+    """With "instead", the match is lost."""
     manner: Literal["late", "early", "afresh"]
     """After the reference's own splits, before them, or as if each part were a text of its own."""
 
@@ -77,6 +78,8 @@ class Chunks(Change, frozen=True, tag="chunks"):
     size: Size
     unit: Unit
     seam: Literal["", "before a space", "after a space", "after a line feed"] = ""
+    at_least: bool = False
+    """Each part has `size` at least, and goes on to the next seam."""
 
 
 class Padding(Change, frozen=True, tag="padding"):
@@ -89,6 +92,15 @@ class Blank(Change, frozen=True, tag="blank"):
     """A text, or a stretch between added tokens, for which the reference has no ids gets these."""
 
     ids: tuple[int, ...]
+    empty: bool = False
+    """It is the empty text that gets them, and no other."""
+
+
+class Charset(Change, frozen=True, tag="charset"):
+    """Words become bytes, or the bytes of pieces become text, by another character set than UTF-8."""
+
+    site: Literal["word", "pieces"]
+    name: str
 
 
 class Flag(Change, frozen=True, tag="flag"):
@@ -132,6 +144,7 @@ AnyChange = (
     | Chunks
     | Padding
     | Blank
+    | Charset
     | Flag
     | Algorithm
     | Lacking

@@ -14,12 +14,14 @@ import unicodedata2
 from tokequiv.compare.judges.table import Judges
 from tokequiv.compare.outcome import Outcome
 from tokequiv.compare.side import Side
-from tokequiv.formats.description import Description
+from tokequiv.formats.description import Description, Step
 from tokequiv.inputs import unicode
 from tokequiv.ops.encode import Encode
 from tokequiv.patches.dated_splits import OLDEST_TABLES, is_recent, recent_characters
+from tokequiv.patches.members import CHARACTERS, OLDER, Members, codes_in
 from tokequiv.patches.patch import Patch
-from tokequiv.patches.suspects import FORMS, between_added
+from tokequiv.patches.pattern import Matcher, Pattern, Slot
+from tokequiv.patches.suspects import FORMS, between_added, swapping
 
 _HIGHEST_MARK, _LOWEST_MARK = "\u0345", "\u0334"
 """By combining class: any other mark that an engine knows changes places with one of them."""
@@ -98,3 +100,32 @@ def _suspect(description: Description, form: str, version: unicode.Version, *, n
         before=between_added(description, partial(normalize_as_of, version, form)),
         controls=_telling_texts(),
     )
+
+
+def _strips_marks(step: Step) -> bool:
+    stripping = step.get("lowercase") if step.get("strip_accents") is None else step["strip_accents"]
+    return step["type"] == "BertNormalizer" and bool(stripping)
+
+
+def dated_marks_suspects(description: Description) -> Iterator[Patch]:
+    """The library's table of the marks that BERT strips is older than that of most ports."""
+    marks = CHARACTERS.ranges(Members(("M",), minus=((0, 0x36F),)))
+    controls = [f"a{chr(code)}" for code in codes_in(marks) if is_recent(chr(code))][::4]
+    for step in filter(_strips_marks, description.normalizer):
+        for major, minor in recent_characters():
+            name = f"{major}.{minor}"
+            stripped = Matcher(Pattern((Slot(Members((f"Mn&{OLDER}:{name}",))),)), None).source()
+            steps: list[Step] = [
+                {**step, "strip_accents": False, "lowercase": False},
+                {"type": "NFD"},
+                {"type": "Replace", "pattern": {"Regex": stripped}, "content": ""},
+                *[{"type": "Lowercase"}] * bool(step.get("lowercase")),
+            ]
+            yield Patch(
+                f"normalizer:marks:{name}",
+                "normalizer",
+                f"In stripping accents, the candidate removes the nonspacing marks (Mn) of Unicode {name}, "
+                "and the reference those of older tables.",
+                edit=partial(swapping, "normalizer", step, steps),
+                controls=controls,
+            )

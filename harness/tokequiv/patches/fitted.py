@@ -3,20 +3,28 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain, pairwise
 from typing import Any
 
 from tokequiv.formats.affixes import edge_ids
 from tokequiv.formats.description import AddedToken, Description
+from tokequiv.formats.surface import BYTE_TOKEN
 from tokequiv.inputs.patterns import is_scalar
-from tokequiv.ops.encode import Encode
 from tokequiv.ops.operation import Op
-from tokequiv.patches import changes, lengths, models, splits
+from tokequiv.patches import changes, charsets, lengths, models, splits
 from tokequiv.patches.changes import AnyChange
 from tokequiv.patches.members import codes_in, tokens_of
 from tokequiv.patches.patch import BOTH, DECODE, ENCODE, Order, Patch, Run
 from tokequiv.patches.pattern import Matcher, Pattern, Slot
-from tokequiv.patches.rewrites import ACTIONS, ARITHMETIC, COUNTED, FUNCTIONS, SPARING, UNMATCHED, rewritten
+from tokequiv.patches.rewrites import (
+    ACTIONS,
+    ARITHMETIC,
+    COUNTED,
+    FUNCTIONS,
+    IN_BYTES,
+    SPARING,
+    UNMATCHED,
+    rewritten,
+)
 
 OF_IDS, OF_ANSWERS = ("encoded", "ids"), ("encoded", "decoded")
 _STAGES = {"text": "normalizer", "encoded": "post-processor", "word": "model"}
@@ -42,6 +50,8 @@ def patch_of(change: AnyChange, description: Description | None) -> Patch:
         case changes.Cut(manner="afresh"):
             parts = partial(splits.cut_apart, change, Matcher(change.pattern, description))
             return replace(blank, around=partial(in_parts, parts, edges), stage=_stage_of_cut(change))
+        case changes.Blank(empty=True):
+            return replace(blank, around=partial(_for_nothing, change, edges), stage="normalizer")
         case changes.Blank():
             return replace(blank, around=partial(_filled, change, description, edges), stage="pre-tokenizer")
     if description is None:
@@ -63,6 +73,10 @@ def _editing(blank: Patch, change: AnyChange, description: Description) -> Patch
             return replace(blank, edit=partial(lengths.with_short_pieces, change))
         case changes.Limit() | changes.Chunks():
             return replace(blank, model=partial(lengths.with_long_words, change))
+        case changes.Charset(site="word") if change.name in charsets.ENCODERS and description.byte_level:
+            return replace(blank, model=partial(charsets.with_words_in, change.name))
+        case changes.Charset(site="pieces") if change.name in charsets.CODECS:
+            return replace(blank, edit=partial(charsets.with_pieces_in, change.name))
         case changes.Algorithm() if change.name in models.ALGORITHMS:
             return replace(blank, model=partial(models.run_algorithm, models.ALGORITHMS[change.name]))
         case changes.Lacking():
@@ -121,7 +135,11 @@ def _rewriting(blank: Patch, change: changes.Rewrite, description: Description |
         raise ValueError("its action is not for that site")
     work = partial(rewritten, change, matcher)
     if change.action == UNMATCHED:
-        return replace(blank, stage="added-tokens", around=partial(_unmatched, matcher, description))
+        return replace(blank, stage="added-tokens", unmatched=matcher.spans)
+    if change.action == IN_BYTES:
+        if not description or change.site != "encoded":
+            raise ValueError("its action is not for that site")
+        return replace(blank, stage="model", after=partial(_in_bytes, matcher, description))
     if change.site == "pieces":
         return replace(blank, edit=lambda each: replace(each, tokens=[t and work(t) for t in each.tokens]))
     patch = _at_its_site(blank, change.site, lambda _, sequence: work(sequence))
@@ -145,6 +163,19 @@ def _at_its_site(blank: Patch, site: str, work: Callable[[Mapping[str, bool], An
     return replace(blank, after=work) if site in OF_ANSWERS else replace(blank, before=partial(work, {}))
 
 
+def _in_bytes(matcher: Matcher, description: Description, _: object, ids: list[int]) -> list[int]:
+    spelled, pieces = list(ids), description.pieces
+    for start, end in reversed(matcher.spans(ids)):
+        texts = (pieces[index] or "" for index in ids[start:end] if 0 <= index < len(pieces))
+        tokens = (
+            token
+            for text in texts
+            for token in ([text] if BYTE_TOKEN.fullmatch(text) else map("<0x{:02X}>".format, text.encode()))
+        )
+        spelled[start:end] = [description.ids.get(each, description.unk_id or 0) for each in tokens]
+    return spelled
+
+
 def _limited(change: changes.Limit, last: list[int], options: Mapping[str, bool], item: Any) -> Any:
     return lengths.limited(change, item, last if options.get("add_special") else ())
 
@@ -162,30 +193,11 @@ def in_parts(
     return [next(joined if len(each) > 1 else whole) for each in split]
 
 
-def _unmatched(
-    matcher: Matcher, description: Description | None, inner: Run, op: Op, texts: Sequence[Any]
+def _for_nothing(
+    change: changes.Blank, edges: tuple[list[int], list[int]], inner: Run, op: Op, texts: Sequence[Any]
 ) -> list[Any]:
-    specials = Matcher(Pattern((Slot(strings="special"),)), description)
-    tokens = {each.content: each.id for each in description.added} if description else {}
-    before, after = edge_ids(description) if description and op.options["add_special"] else ([], [])
-    answers, split = inner(op, texts), dict[int, list[str]]()
-    for at, text in enumerate(texts if op.options["parse_special"] else ()):
-        if hidden := {start for start, _ in matcher.spans(text)}:
-            cuts = [
-                0,
-                *(end for span in specials.spans(text) if span[0] not in hidden for end in span),
-                len(text),
-            ]
-            split[at] = [text[start:end] for start, end in pairwise(cuts)]
-    between = iter(
-        inner(Encode(parse_special=False), [part for parts in split.values() for part in parts[::2]])
-    )
-    for at, parts in split.items():
-        ids = [[tokens[part]] if number % 2 else next(between) for number, part in enumerate(parts)]
-        answers[at] = (
-            list(chain(before, *ids, after)) if all(isinstance(each, list) for each in ids) else None
-        )
-    return answers
+    ids = [*edges[0], *change.ids, *edges[1]] if op.options["add_special"] else list(change.ids)
+    return [answer if text else ids for text, answer in zip(texts, inner(op, texts), strict=True)]
 
 
 def _filled(

@@ -14,7 +14,7 @@ from tokequiv.patches.models import without_word_limit
 from tokequiv.patches.patch import Model, Run
 
 _CODECS = {"bytes": ("utf-8", 1), "UTF-16 units": ("utf-16-le", 2)}
-_SEAMS = {"before a space": (" ", 0), "after a space": (" ", 1), "after a line feed": ("\n", 1)}
+SEAMS = {"before a space": (" ", 0), "after a space": (" ", 1), "after a line feed": ("\n", 1)}
 
 
 def head(item: Any, size: int, unit: Unit) -> Any:
@@ -41,8 +41,12 @@ def parts_of(change: Chunks, item: Any) -> Iterator[Any]:
     while at < len(item):
         part = head(item[at : at + change.size], change.size, change.unit) or item[at : at + 1]
         if change.seam and at + len(part) < len(item):
-            mark, after = _SEAMS[change.seam]
-            part = part[: max(0, part.rfind(mark) + after)] or part
+            mark, after = SEAMS[change.seam]
+            if change.at_least:
+                found = item.find(mark, at + len(part))
+                part = item[at : found + after if found >= 0 else len(item)]
+            else:
+                part = part[: max(0, part.rfind(mark) + after)] or part
         yield part
         at += len(part)
 

@@ -146,6 +146,8 @@ def tokens_of(description: Description | None) -> Alphabet:
             "holds": lambda at: number in table[at],
             "starts": lambda at: table[at][:1] == bytes([number]),
             "unspaced": lambda at: not table[at].startswith(b" "),
+            "ascii": lambda at: table[at].isascii(),
+            "single": lambda at: len(pieces[at] or "") == 1,
             "bytes": lambda at: len(table[at]) >= number,
             "spelled": lambda at: len((pieces[at] or "").encode(errors="replace")) >= number,
             "characters": lambda at: len(pieces[at] or "") >= number,

@@ -45,7 +45,7 @@ class Vocabulary:
 
     @cached_property
     def keeps_words_apart(self) -> bool:
-        return not any(map(_BEFORE_A_WORD.search, self.ids))
+        return not (self.prefix or any(map(_BEFORE_A_WORD.search, self.ids)))
 
     def ends_from(self, word: str, start: int) -> Iterator[int]:
         """Where the pieces that begin at `start` end, in order."""
@@ -185,6 +185,7 @@ def _given_up(vocabulary: Vocabulary, pieces: list[str], manner: str) -> list[st
         "rest lost": pieces[:first],
         "each": each,
         "skipped": [piece for piece in each if piece != unknown],
+        "skipped if any": [piece for piece in each if piece != unknown] or [unknown],
     }[manner]
 
 
@@ -268,6 +269,9 @@ ALGORITHMS: Mapping[str, Way] = {
     "unknown-lost": Way("WordPiece", _GIVING_UP + "drops the rest", _greedy, "rest lost"),
     "unknown-each": Way("WordPiece", _GIVING_UP + "gives the unknown token for it alone", _greedy, "each"),
     "unknown-skipped": Way("WordPiece", _GIVING_UP + "skips that character", _greedy, "skipped"),
+    "unknown-skipped-if-any": Way(
+        "WordPiece", _GIVING_UP + "skips that character, unless no piece is left", _greedy, "skipped if any"
+    ),
 }
 
 

@@ -17,6 +17,7 @@ Run = Callable[[Op, Sequence[Any]], list[Any]]
 """It answers inputs."""
 Model = Callable[[Description, Sequence[str]], list[list[int]]]
 """It gives the ids of words."""
+Finder = Callable[[str], Iterable[tuple[int, int]]]
 
 
 class Order(IntEnum):
@@ -45,8 +46,10 @@ class Patch:
     """Answers inputs, given what would answer them without it."""
     model: Callable[[Model, Description, Sequence[str]], list[list[int]]] | None = None
     """The same for words."""
-    spared: Callable[[str], Iterable[tuple[int, int]]] | None = None
+    spared: Finder | None = None
     """The stretches of a text that the normalizer does not see."""
+    unmatched: Finder | None = None
+    """The special tokens in a text that are not parsed."""
     only: Mapping[str, bool] = field(default_factory=dict)
     """The options without which it does not act."""
     order: Order = Order.STEPS

@@ -20,6 +20,7 @@ from tokequiv.ops.operation import Op
 from tokequiv.patches.members import Members
 from tokequiv.patches.patch import Model, Order, Patch, Run
 from tokequiv.patches.splits import as_measured
+from tokequiv.patches.unmatched import with_unmatched
 
 _KEPT_EDITS = 48
 """Twice the patches that a candidate can have, so that a trial pushes none of theirs out."""
@@ -85,11 +86,13 @@ class PatchedReference:
             if patch.before:
                 inputs = [patch.before(item) for item in inputs]
         # Vectors have no answer to a rewritten input, so their description stands in for them.
-        rewritten = inputs is not originals or op != asked or any(patch.around for patch in patches)
+        rewritten = inputs is not originals or op != asked or any(p.around or p.unmatched for p in patches)
         stands_in = (self.reference.recording and self.description and rewritten) or any(
             patch.edit or patch.model or patch.spared for patch in patches
         )
         run: Run = partial(self._run, patches) if stands_in else partial(self._ask, outcomes)
+        if finders := [patch.unmatched for patch in patches if patch.unmatched]:
+            run = partial(with_unmatched, finders, self.description, run)
         for patch in patches:
             run = partial(patch.around, run) if patch.around else run
         answers = run(op, inputs)

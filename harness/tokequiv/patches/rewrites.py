@@ -1,13 +1,20 @@
 """What can become of a stretch of a text or of ids."""
 
+import html
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 from tokequiv.inputs import unicode
 from tokequiv.ops.units import UNITS
 from tokequiv.patches.changes import Rewrite
 from tokequiv.patches.pattern import Matcher
+
+_ESCAPED = {"n": "\n", "r": "\r", "t": "\t"}
+_UNKNOWN_LETTER = "\U00013000"
+"""A hieroglyph, which no normalizer changes and no vocabulary has."""
 
 
 class Action(NamedTuple):
@@ -30,11 +37,16 @@ def _low_bits(mask: int, text: str) -> str:
     return "".join("\ufffd" if 0xD800 <= code <= 0xDFFF else chr(code) for code in codes)
 
 
+def _unescaped(text: str) -> str:
+    return re.sub(r"""\\([nrt'"\\])""", lambda match: _ESCAPED.get(match[1], match[1]), text)
+
+
 def _for_each(unit: str) -> Action:
     phrase = f"turns each of the {unit} of {{0}} into {{1}}"
     return Action(lambda text, new: new * UNITS[unit](text), phrase)
 
 
+OPAQUE = "opaque"
 FUNCTIONS = {
     "lower": _of_text(str.lower, "lower-cases {0}"),
     "upper": _of_text(str.upper, "upper-cases {0}"),
@@ -52,6 +64,15 @@ FUNCTIONS = {
     "16 bits": _of_text(partial(_low_bits, 0xFFFF), "keeps only the low 16 bits of the code point of {0}"),
     "8 bits": _of_text(partial(_low_bits, 0xFF), "keeps only the low 8 bits of the code point of {0}"),
     "latin-1": _of_text(lambda text: text.encode().decode("latin-1"), "reads the bytes of {0} as Latin-1"),
+    "backslashes": _of_text(_unescaped, "resolves the backslash escapes in {0}"),
+    "entities": _of_text(html.unescape, "resolves the HTML entities in {0}"),
+    "percents": _of_text(unquote, "resolves the percent escapes in {0}"),
+    "escaped": _of_text(html.escape, "escapes {0} for HTML"),
+    "line ends": _of_text(partial(re.sub, "\r\n?", "\n"), "turns each line end in {0} into a line feed"),
+    OPAQUE: _of_text(
+        lambda text: _UNKNOWN_LETTER * len(text),
+        "takes {0} for part of a word, as it does a letter that has no token",
+    ),
 }
 """The actions on a text that take no values."""
 SPARING = {
@@ -71,6 +92,7 @@ ENDING = {
 TRIM = "trim"
 UNMATCHED = "unmatched"
 """A special token that this matches is not parsed."""
+IN_BYTES = "in bytes"
 ACTIONS = {
     "drop": Action(lambda part, _: part[:0], "drops {0}"),
     TRIM: Action(lambda part, _: part[:0], "trims {0} from both ends"),
@@ -78,6 +100,7 @@ ACTIONS = {
     "first": Action(lambda part, _: part[:1], "drops all but the very start of {0}"),
     "swap": Action(lambda ids, both: [both[ids[0] == both[0]]], "swaps {1}"),
     UNMATCHED: Action(lambda part, _: part, "takes {0} for ordinary text"),
+    IN_BYTES: Action(lambda part, _: part, "gives byte-fallback tokens in the place of {0}"),
     "double": Action(lambda part, _: part + part, "doubles {0}"),
     "reverse": Action(lambda part, _: part[::-1], "reverses {0}"),
     **ENDING,

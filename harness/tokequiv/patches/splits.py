@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 
 import regex
 
@@ -19,7 +20,12 @@ EVERYWHERE = -1
 """The place of an edit to an escape such as `\\s`, wherever it stands."""
 ESCAPE = re.compile(r"\\[pP]\{\w+\}|\\.")
 PUNCTUATION = r"[\p{P}!-/:-@\[-`{-~]"
-_BEHAVIOURS = {"before": "MergedWithNext", "after": "MergedWithPrevious", "around": "Isolated"}
+_BEHAVIOURS = {
+    "before": "MergedWithNext",
+    "after": "MergedWithPrevious",
+    "around": "Isolated",
+    "instead": "Removed",
+}
 
 
 def split(pattern: str, behavior: str = "Isolated") -> Step:
@@ -144,6 +150,10 @@ def with_cut(change: Cut, matcher: Matcher, description: Description) -> Descrip
 
 
 def cut_apart(change: Cut, matcher: Matcher, text: str) -> list[str]:
-    ends = {"before": slice(0, 1), "after": slice(1, 2), "around": slice(0, 2)}[change.side]
-    cuts = sorted({0, len(text), *(at for span in matcher.spans(text) for at in list(span)[ends])})
-    return list(map(partial(str.__getitem__, text), map(slice, cuts, cuts[1:])))
+    ends, spans = (
+        {"before": slice(0, 1), "after": slice(1, 2)}.get(change.side, slice(2)),
+        matcher.spans(text),
+    )
+    cuts = sorted({0, len(text), *(at for span in spans for at in list(span)[ends])})
+    lost = set(spans if change.side == "instead" else ())
+    return [text[start:end] for start, end in pairwise(cuts) if (start, end) not in lost]

@@ -1,0 +1,97 @@
+"""Findings that are pieces of one cause which no change explains whole."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import permutations
+
+from tokequiv.excuse.cause import Cause
+from tokequiv.explain.explainer import Explainer
+from tokequiv.explain.reading import LONG_TEXT, SEGMENTATION
+from tokequiv.explain.summary import Summary
+from tokequiv.explain.telling import is_incomplete
+from tokequiv.ops.answers import parting
+from tokequiv.ops.decode import Decode
+
+
+def _is_confirmed(summary: Summary) -> bool:
+    return bool(summary.cause and summary.cause.confidence == "confirmed")
+
+
+def _names_no_set(explainer: Explainer, cause: Cause) -> bool:
+    patches = explainer.known.patches_of(cause)
+    return len(patches) > 2 and all(patch.change and '"terms"' not in patch.key for patch in patches)
+
+
+def _are_related(explainer: Explainer, one: Summary, other: Summary) -> bool:
+    """They look alike, and one's witness meets the other's condition or is decoded to the same wrong text."""
+    first, second = one.witness, other.witness
+    if first.op.name != second.op.name or explainer.reader.looks(first) != explainer.reader.looks(second):
+        return False
+    wrong = {parting(*each[2:4])[1].strip() for each in (first, second) if isinstance(each.op, Decode)}
+    return any(each.needs and each.needs(at) for each, at in ((one, second), (other, first))) or (
+        len(wrong) == 1 and all(wrong)
+    )
+
+
+def _predicts(explainer: Explainer, owner: Cause, cause: Cause) -> bool:
+    """Whether the owner's patches, which were found later, give the answers to the cause's witnesses."""
+    known, witnesses = explainer.known, explainer.witnesses[cause].minimal
+    others = [patch for each, patch in known.parts if each is not cause]
+    without = [patch for patch in others if patch not in known.patches_of(owner)]
+    return (
+        len(without) < len(others)
+        and all(known.predicted(witnesses, others))
+        and not all(known.predicted(witnesses, without))
+    )
+
+
+def leftovers(explainer: Explainer, summaries: Mapping[Cause, Summary]) -> Iterator[tuple[Cause, Cause]]:
+    """Each unconfirmed cause, and the confirmed one that explains it after all, or whose leftover it is."""
+    told = {cause: each for cause, each in summaries.items() if each.cause and not each.witness.failure}
+    partly = [cause for cause in told if _is_confirmed(told[cause]) and is_incomplete(explainer, cause)]
+    for cause in (each for each in told if not _is_confirmed(told[each])):
+        related = (each for each in partly if _are_related(explainer, told[each], told[cause]))
+        predicting = (
+            each for each in told if _is_confirmed(told[each]) and _predicts(explainer, each, cause)
+        )
+        if owner := next(predicting, None) or next(related, None):
+            yield cause, owner
+
+
+def alike_and_unconfirmed(explainer: Explainer, summaries: Mapping[Cause, Summary]) -> dict[str, list[Cause]]:
+    """By the key of their finding, the causes that nothing measured tells apart."""
+    groups: dict[str, list[Cause]] = {}
+    for cause, summary in summaries.items():
+        if not summary.cause or summary.witness.failure:
+            continue
+        looks = explainer.reader.looks(summary.witness)
+        key = SEGMENTATION if looks == "pieces" else f"{summary.witness.op.name}:{looks}"
+        is_apart = cause.key in (LONG_TEXT, "decode:long") and all(c.key != key for c in explainer.pervasive)
+        if not is_apart and (not _is_confirmed(summary) or _names_no_set(explainer, cause)):
+            groups.setdefault(key, []).append(cause)
+
+    def are_one(causes: Sequence[Cause]) -> bool:
+        """Two may well be two faults, unless they show the very same."""
+        own = [summaries[each] for each in causes]
+        symptoms = {explainer.reader.symptom(each.witness).key for each in own}
+        return not all(map(_is_confirmed, own)) and (
+            len(causes) > min(2, len(symptoms))
+            or (len(causes) > 1 and not explainer.pervasive.isdisjoint(causes))
+            or any(_are_related(explainer, *both) for both in permutations(own, 2))
+        )
+
+    return {key: causes for key, causes in groups.items() if are_one(causes)}
+
+
+def merged(explainer: Explainer, key: str, causes: Sequence[Cause]) -> Cause:
+    """One cause in the place of several."""
+    whole = Cause(key, "unknown", causes[0].sentence)
+    if (key == SEGMENTATION and len(causes) > 2) or not explainer.pervasive.isdisjoint(causes):
+        explainer.pervasive.add(whole)
+    explainer.known.merge(causes, whole)
+    seen = explainer.witnesses[whole]
+    for part in map(explainer.witnesses.pop, causes):
+        seen.ids |= part.ids
+        seen.sample += part.sample
+        for witness in part.simplest:
+            seen.add(witness, minimal=part.is_minimal(witness))
+    return whole
