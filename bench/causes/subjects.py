@@ -59,6 +59,10 @@ def _short(value: Any) -> str:
     return text if len(text) <= 100 else f"{text[:60]}...{text[-20:]} (length {len(value)})"
 
 
+def _answer(value: Any, pieces: Any) -> str:
+    return _short(pieces if isinstance(value, list | tuple) and pieces else value)
+
+
 def audited(name: str, profile: Any) -> Audited:
     start = time.monotonic()
     with tempfile.TemporaryDirectory() as scratch:
@@ -73,7 +77,7 @@ def audited(name: str, profile: Any) -> Audited:
             each.fix,
             each.confidence,
             f"{each.op} {each.kind} {' '.join(map(_short, each.witness.values()))} {dict(each.options)}: "
-            f"{_short(each.expected_pieces or each.expected)} -> {_short(each.actual_pieces or each.actual)}",
+            f"{_answer(each.expected, each.expected_pieces)} -> {_answer(each.actual, each.actual_pieces)}",
         )
         for each in report.findings
         if each.status == "new"

@@ -262,6 +262,8 @@ class Conditions:
                         ("non-ascii" if self._description and self._description.byte_level else "broken",)
                     ),
                 )
+            case changes.Invalid():
+                return self.having("ids", Members(("broken",)))
             case changes.Charset():
                 nul = ((0, 0),) * change.name.startswith("Java")
                 return self.having(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import permutations
 
+from tokequiv.compare.outcome import Outcome
 from tokequiv.excuse.cause import Cause
 from tokequiv.explain.explainer import Explainer
 from tokequiv.explain.reading import LONG_TEXT, SEGMENTATION
@@ -10,6 +11,7 @@ from tokequiv.explain.summary import Summary
 from tokequiv.explain.telling import is_incomplete
 from tokequiv.ops.answers import parting
 from tokequiv.ops.decode import Decode
+from tokequiv.ops.encode import Encode
 
 
 def _is_confirmed(summary: Summary) -> bool:
@@ -22,8 +24,13 @@ def _names_no_set(explainer: Explainer, cause: Cause) -> bool:
 
 
 def _are_related(explainer: Explainer, one: Summary, other: Summary) -> bool:
-    """They look alike, and one's witness meets the other's condition or is decoded to the same wrong text."""
+    """They look alike, and one's witness meets the other's condition or is decoded to the same wrong text.
+
+    Or the second is about encoding one character that the first is about decoding.
+    """
     first, second = one.witness, other.witness
+    if isinstance(first.op, Decode) and isinstance(second.op, Encode) and len(second.input) == 1:
+        return bool(one.needs and one.needs(Outcome(first.op, tuple(second.expected), second.input, None)))
     if first.op.name != second.op.name or explainer.reader.looks(first) != explainer.reader.looks(second):
         return False
     wrong = {parting(*each[2:4])[1].strip() for each in (first, second) if isinstance(each.op, Decode)}

@@ -8,10 +8,20 @@ from typing import Any, get_args
 from tokequiv.errors import TokequivError
 from tokequiv.explain.neighbours import Neighbours
 from tokequiv.explain.sweep import Effort, tokens_like
-from tokequiv.explain.trials import Trials, Verdict
+from tokequiv.explain.trials import Trials, Verdict, is_broken
 from tokequiv.formats.description import AddedToken, Description
 from tokequiv.ops.answers import parting
-from tokequiv.patches.changes import Algorithm, AnyChange, Charset, Flag, Lacking, Merges, Rewrite, Score
+from tokequiv.patches.changes import (
+    Algorithm,
+    AnyChange,
+    Charset,
+    Flag,
+    Invalid,
+    Lacking,
+    Merges,
+    Rewrite,
+    Score,
+)
 from tokequiv.patches.charsets import CODECS, ENCODERS
 from tokequiv.patches.members import Members
 from tokequiv.patches.models import ALGORITHMS, merged, vocabulary_of
@@ -45,6 +55,7 @@ def charsets(trials: Trials) -> Iterator[AnyChange]:
         spells_bytes = description.byte_level or description.model_options.get("byte_fallback")
         whole = isinstance(text := trials.witness.expected, str) and text.isascii()
         yield from (Charset("pieces", name) for name in CODECS if spells_bytes and not whole)
+        yield from map(Invalid, get_args(Invalid.__annotations__["how"])) if is_broken(trials.witness) else ()
     elif description.byte_level and (not item.isascii() or "\0" in item):
         yield from (Charset("word", name) for name in ENCODERS)
 

@@ -24,7 +24,7 @@ from tokequiv.explain.neighbours import Neighbours
 from tokequiv.explain.pattern_fit import PatternFit
 from tokequiv.explain.reading import Reader
 from tokequiv.explain.sweep import Effort
-from tokequiv.explain.trials import Trials
+from tokequiv.explain.trials import Trials, is_broken
 from tokequiv.formats.surface import surfaces
 from tokequiv.ops.answers import parting
 from tokequiv.ops.decode import Decode
@@ -187,7 +187,7 @@ class PatchSearch:
                 [
                     *rewrite_fits.of_the_answer(fit),
                     *rewrite_fits.of_the_pieces(fit),
-                    *rewrite_fits.of_the_ids(fit, self._pieces),
+                    *(() if is_broken(witness) else rewrite_fits.of_the_ids(fit, self._pieces)),
                 ]
                 if fit
                 else ()

@@ -132,6 +132,12 @@ def is_ragged(members: Members) -> bool:
     return len(members.terms + members.plus + members.minus) > _RAGGED
 
 
+def _drops_an_edge(draft: Draft, other: Draft) -> bool:
+    """What an answer has only at its edge is told so, since nothing was seen of it elsewhere."""
+    sides = ((draft.before, other.before), (draft.after, other.after))
+    return any(len(old) == 1 and old[0].slot.edge and not new for old, new in sides)
+
+
 def _kept(context: Sequence[Cell]) -> list[int]:
     """The numbers of cells to try keeping: a few, or all but the outermost."""
     return sorted({*range(min(4, len(context))), max(0, len(context) - 1)}) if context else []
@@ -163,7 +169,9 @@ class PatternFit:
                 if (
                     best
                     and effect
-                    and _is_as_good(effect, best, gain)
+                    and _is_as_good(
+                        effect, best, gain or (site in OF_ANSWERS and _drops_an_edge(draft, other))
+                    )
                     and self._spoils_no_more(draft, other, make, site)
                 ):
                     draft, best = other, effect

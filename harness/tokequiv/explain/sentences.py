@@ -15,6 +15,7 @@ from tokequiv.patches.fitted import OF_IDS
 from tokequiv.patches.members import CHARACTERS, Members, codes_in
 from tokequiv.patches.models import ALGORITHMS, vocabulary_of
 from tokequiv.patches.patched_reference import PatchedReference
+from tokequiv.patches.pattern import Slot
 from tokequiv.patches.rewrites import ACTIONS, ARITHMETIC, SPARING
 
 _NAMED, _SAMPLED, _INLINE = 4, 20, 70
@@ -53,6 +54,11 @@ _LIMITS = {
     "lost but for specials": "truncates {what} to {size}, closing specials included",
     "all lost": "gives nothing for {what} of more than {size}",
     "unknown": "gives the unknown token for {what} of more than {size}",
+}
+_AT_INVALID = {
+    "marked end": "stops decoding at the first bytes that are not UTF-8, and ends the text with U+FFFD",
+    "end": "stops decoding at the first bytes that are not UTF-8",
+    "all lost": "decodes to nothing where any bytes are not UTF-8",
 }
 _LIMITED = {
     "text": "a text",
@@ -161,6 +167,8 @@ def _clause(change: AnyChange, description: Description | None) -> str:
             if change.name == "ASCII":
                 return "never joins bytes into characters when decoding: each byte above 0x7F becomes U+FFFD"
             return f"reads the bytes that tokens spell as {change.name} when decoding, and not as UTF-8"
+        case changes.Invalid():
+            return _AT_INVALID[change.how]
         case changes.Blank(empty=True):
             return f"gives {token_names(change.ids, description)} for the empty text"
         case changes.Blank():
@@ -180,6 +188,9 @@ def _of_rewrite(change: changes.Rewrite, description: Description | None) -> str
     else:
         values = quoted("".join(map(chr, change.values)))
     pattern, context = change.pattern, phrases.context(change.pattern)
+    is_whole = pattern.before == pattern.after == (Slot(edge=True),)
+    if not pattern.match and is_whole:
+        return f"puts {values} where there would be nothing at all"
     if not pattern.match:
         return f"inserts {values} {context}"
     if change.action == "swap":
@@ -190,7 +201,9 @@ def _of_rewrite(change: changes.Rewrite, description: Description | None) -> str
     size = abs(change.values[0]) if change.action in ARITHMETIC else 0
     if size >= 0x100 and size.bit_count() == 1 and (change.action == "wrap" or change.values[0] < 0):
         did += f", as if it held ids in {size.bit_length() - 1} {'signed ' * (change.action == 'shift')}bits"
-    return did + f" where that stands {context}" * bool(context)
+    return did + (
+        " where there is nothing else" if is_whole else f" where that stands {context}" * bool(context)
+    )
 
 
 def _of_cut(change: changes.Cut, text: Phrases) -> str:

@@ -294,13 +294,11 @@ def _by_category(draft: Draft) -> Pattern:
 
 
 def _is_within_a_spelling(pattern: Pattern) -> bool:
-    """A cut after a few letters in some context is a merge that is missing."""
+    """A cut after a few letters in some context, or inside one longer text, is a merge that is missing."""
     members = pattern.match[0].members
-    return (
-        len(pattern.slots) > 1
-        and not members.terms
-        and any(chr(first).isalpha() for first, _ in members.plus)
-    )
+    if len(pattern.slots) > 2 and not any(slot.members.terms or slot.strings for slot in pattern.slots):
+        return True
+    return len(pattern.slots) > 1 and not members.terms and any(chr(at).isalpha() for at, _ in members.plus)
 
 
 def _kind_of(token: str, description: Description | None) -> Strings:

@@ -61,8 +61,11 @@ def told(explainer: Explainer, cause: Cause, summary: Summary) -> Summary:
     if not can_be_verified(explainer, cause, summary):
         return summary
     by_op = {each.op.name: each for each in (*reversed(seen.minimal), witness) if each.symptoms is None}
+    is_a_list = _is_a_list_of_cases(explainer, cause)
     results = {
-        name: Verification(explainer.reader, explainer.patch_search.neighbours, cause, each).run(seen)
+        name: Verification(explainer.reader, explainer.patch_search.neighbours, cause, each).run(
+            seen, by_its_changes=not is_a_list
+        )
         for name, each in sorted(by_op.items(), reverse=True)
     }
     whens = [(name, each.when) for name, each in results.items() if each.when]
@@ -72,7 +75,7 @@ def told(explainer: Explainer, cause: Cause, summary: Summary) -> Summary:
     if cause.confidence == "confirmed":
         return summary
     patches, confirmed = known.patches_of(cause), all(each.confirmed for each in results.values())
-    if confirmed and patches and cause.patch and not _is_a_list_of_cases(explainer, cause):
+    if confirmed and patches and cause.patch and not is_a_list:
         changes = [patch.change for patch in patches if patch.change]
         sentence = Sentences(known.patched, known.pair.description).of(cause.patch.cause, changes)
         sentence += _in_the_witness(explainer, cause, witness) + _INCOMPLETE * is_incomplete(explainer, cause)

@@ -127,13 +127,14 @@ class Verification:
         sides = (pair.reference, pair.candidate)
         return [Outcome(op, item, *(side.ask_unguarded(op, [item])[0] for side in sides)) for item in inputs]
 
-    def run(self, seen: Witnesses) -> Verified:
+    def run(self, seen: Witnesses, *, by_its_changes: bool = True) -> Verified:
+        """Without `by_its_changes`, the condition is read from the witness alone."""
         rng = Random("fresh")
         stated = [
             self._conditions.of_change(patch.change, self._item) if patch.change else None
             for patch in self._own
         ]
-        conditions = [any_of(list(filter(None, stated)))] if stated and all(stated) else []
+        conditions = [any_of(list(filter(None, stated)))] if by_its_changes and stated and all(stated) else []
         met = {each.input: None for each in seen.sample if each.op == self._op and not self._cause.deadly}
         general = [*self._general_inputs(rng), *met]
         tallies = self._tallies(conditions, general, rng)

@@ -103,6 +103,12 @@ class Charset(Change, frozen=True, tag="charset"):
     name: str
 
 
+class Invalid(Change, frozen=True, tag="invalid"):
+    """What becomes of a decoded text at the first bytes that are not UTF-8."""
+
+    how: Literal["marked end", "end", "all lost"]
+
+
 class Flag(Change, frozen=True, tag="flag"):
     """These added tokens have another value for a flag. With "listed" false, they are no added tokens."""
 
@@ -145,6 +151,7 @@ AnyChange = (
     | Padding
     | Blank
     | Charset
+    | Invalid
     | Flag
     | Algorithm
     | Lacking

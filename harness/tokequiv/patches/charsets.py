@@ -1,12 +1,15 @@
-"""Another character set than UTF-8 between a text and the bytes that tokens spell."""
+"""Between a text and the bytes that tokens spell: another character set, or an end at invalid bytes."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from tokequiv.formats.description import Description
-from tokequiv.formats.surface import BYTE_TOKEN, spell_bytes, unspell_bytes
-from tokequiv.patches.patch import Model
+from tokequiv.formats.surface import BYTE_TOKEN, spell_bytes, surfaces, unspell_bytes
+from tokequiv.ops.operation import Op
+from tokequiv.patches.changes import Invalid
+from tokequiv.patches.patch import Model, Run
 
 CODECS = {"Latin-1": "latin-1", "Windows-1252": "cp1252", "ASCII": "ascii"}
 
@@ -39,3 +42,22 @@ def with_pieces_in(charset: str, description: Description) -> Description:
         return bytes.fromhex(byte[1]).decode(CODECS[charset], "replace") if byte else piece
 
     return replace(description, tokens=[piece and read(piece) for piece in description.tokens])
+
+
+def ending_at_invalid(
+    change: Invalid, description: Description, inner: Run, op: Op, inputs: Sequence[Any]
+) -> list[Any]:
+    table, mark = surfaces(description), "\ufffd"
+
+    def ended(ids: Sequence[int], text: Any) -> Any:
+        if not isinstance(text, str) or mark not in text:
+            return text
+        data = b"".join(table[index] for index in ids if 0 <= index < len(table))
+        try:
+            data.decode()
+        except UnicodeDecodeError as error:
+            valid = mark.join(text.split(mark)[: data[: error.start].decode().count(mark) + 1])
+            return {"marked end": valid + mark, "end": valid, "all lost": ""}[change.how]
+        return text
+
+    return list(map(ended, inputs, inner(op, inputs)))

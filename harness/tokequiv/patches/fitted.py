@@ -77,6 +77,9 @@ def _editing(blank: Patch, change: AnyChange, description: Description) -> Patch
             return replace(blank, model=partial(charsets.with_words_in, change.name))
         case changes.Charset(site="pieces") if change.name in charsets.CODECS:
             return replace(blank, edit=partial(charsets.with_pieces_in, change.name))
+        case changes.Invalid():
+            around = partial(charsets.ending_at_invalid, change, description)
+            return replace(blank, stage="decoder", ops=DECODE, around=around)
         case changes.Algorithm() if change.name in models.ALGORITHMS:
             return replace(blank, model=partial(models.run_algorithm, models.ALGORITHMS[change.name]))
         case changes.Lacking():
