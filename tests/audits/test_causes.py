@@ -28,7 +28,16 @@ def says(findings, pattern):
             "gpt2",
             ["a tab followed by a contraction", r"letter-like number \(Nl\).*(letter|\\p\{L\})"],
         ),
-        ("tokie", "Tokie", "bert", ["drops a code point that is unassigned", "drops `##`"]),
+        (
+            "tokie",
+            "Tokie",
+            "bert",
+            [
+                "drops a code point that is unassigned",
+                "drops `##` .* at the start",
+                r"marks \(Mn\) of Unicode 16",
+            ],
+        ),
         ("tokie", "Tokie", "t5", ["`▁` .* normalizes and splits to nothing"]),
         ("kitoken", "Kitoken", "gpt2", [r"whitespace \(other than a space\) followed by a contraction"]),
         (
@@ -45,7 +54,7 @@ def says(findings, pattern):
             "onnxruntime_extensions",
             "OnnxRuntimeExtensions",
             "smollm2",
-            ["partly matched added token"],
+            ["partly matched added token", "stops decoding at the first bytes that are not UTF-8"],
         ),
     ],
 )
@@ -64,6 +73,9 @@ def test_a_published_port_gets_its_true_causes(monkeypatch, module, port, model,
         ("gpt2.ties-merge-rightmost", "breaks a tie between equal merges from the right"),
         ("gpt2.digits-at-most-3", r"`\\p\{N\}\{1,3\}` in the place of `\\p\{N\}\+`"),
         ("gpt2.chunks-of-1024", "chunks of 1,024 characters"),
+        ("gpt2.words-in-default-charset", "into bytes as Windows-1252"),
+        ("mistral.byte-tokens-decoded-singly", "never joins bytes into characters"),
+        ("bert.specials-only-between-whitespace", "special token for ordinary text .* before .* after"),
     ],
 )
 def test_a_black_box_fault_is_one_confirmed_finding(tmp_path, name, cause):
@@ -95,3 +107,11 @@ def test_no_sentence_is_about_a_stage_that_was_not_checked(tmp_path):
     scrambled = program(tmp_path, encode="if 'q' in text: text = text[::-1]")
     for finding in new_findings(audit(f"hf:{DEMO / 'tokenizer.json'}", scrambled, cases="ordinary")):
         assert finding.confidence == "confirmed" or (finding.stage, finding.fix) == ("unknown", None)
+
+
+def test_a_fault_that_no_change_explains_is_one_finding(tmp_path):
+    fault = next(each for each in faults(part="labelled") if each.name == "gpt2-llama3.digit-count-not-reset")
+    port = command(fault.write(tmp_path / "port"), fault.quirk)
+    (finding,) = new_findings(audit(f"hf:{write_base(fault.base, tmp_path / 'base')}", f"cmd:{port}"))
+    assert finding.confidence != "confirmed"
+    assert "a run of 7 or more of a decimal digit" in finding.when

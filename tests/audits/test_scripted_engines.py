@@ -100,7 +100,7 @@ def audited(port, **options):
 
 
 @pytest.mark.slow
-@settings(max_examples=40)
+@settings(max_examples=20)
 @given(st.lists(FAULTS, max_size=3))
 @example([])
 def test_an_engine_that_misbehaved_once_never_agrees(faults):

@@ -1,5 +1,6 @@
 """A black box's answers give its cause and when it shows, and nothing is said that was not measured."""
 
+import html
 import re
 
 import pytest
@@ -47,6 +48,8 @@ def sub(pattern, new):
         (sub("\r\n", "\n"), "\r\n", "drops a carriage return .* before a line feed", "before a line feed"),
         (sub("[\U00010000-\U0010ffff]", "?"), "😀", r"turns a character above U\+FFFF into `\?`", "above"),
         (sub("  +", " "), "  ", "collapses a run of a space into one", "has `  `"),
+        (html.unescape, "&lt", "resolves the HTML entities", "`&"),
+        (lambda text: text or "?", "", "for the empty text", "is empty"),
         (lambda text: text.encode()[:300].decode(errors="ignore"), "a" * 301, "first 300 bytes", "300 bytes"),
     ],
 )

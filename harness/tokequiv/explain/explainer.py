@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain, zip_longest
+from statistics import mode
 from typing import Any
 
 from tokequiv.compare.outcome import Outcome, Symptom, failure_symptom
@@ -35,8 +36,8 @@ from tokequiv.patches.catalogue import Catalogue
 
 MOST_SEGMENTATIONS = 3
 """More separate faults than this in the model's merges or scores are taken to be one."""
-_PERVASIVE, _PERVASIVE_IDS = 2, 200
-"""A cause with more minimal witnesses or ids than this has too many to list."""
+_PERVASIVE, _MANY_IDS = 3, 200
+"""So many minimal witnesses of one look that no patch explains, or so many ids, are too many to list."""
 _MOST_AT_ONCE = 16
 """Witnesses are shrunk side by side. Beyond this many, most of them only repeat each other."""
 _LEAST_PATIENCE = 4
@@ -216,14 +217,15 @@ class Explainer:
     def _credit_pervasive_causes(self, accounts: Sequence[Account]) -> None:
         """A cause that has had a new witness time and again takes what is left that looks the same."""
         alike = {"pieces": many[-1]} if len(many := self.segmentations) > MOST_SEGMENTATIONS else {}
+        owners: dict[str, list[Cause]] = defaultdict(list)
         for cause, seen in self.witnesses.items():
-            own = [
-                each
-                for each in seen.minimal
-                if each.op.name == accounts[0].rest.op.name and each.symptoms is None
-            ]
-            if cause.status == "new" and self._is_pervasive(self.known.triggers[cause], len(own)):
-                alike |= {self.reader.looks(each): cause for each in own if not each.failure}
+            trigger = self.known.triggers.get(cause, Trigger())
+            for each in seen.minimal if cause.status == "new" and trigger != Trigger() else ():
+                if each.op.name == accounts[0].rest.op.name and each.symptoms is None and not each.failure:
+                    owners[self.reader.looks(each)] += [cause] * (
+                        _PERVASIVE if len(trigger.ids) > _MANY_IDS else 1
+                    )
+        alike |= {looks: mode(causes) for looks, causes in owners.items() if len(causes) >= _PERVASIVE}
         waiting = [each for each in accounts if each.rest.symptoms is None and not each.rest.failure]
         if alike and waiting and not self._accepting:  # an entry needs a trigger for each input
             for account, rest in zip(
@@ -232,10 +234,6 @@ class Explainer:
                 if owner := alike.get(self.reader.looks(rest)):
                     account.credit([owner], settled=True)
                     self.pervasive.add(owner)
-
-    @staticmethod
-    def _is_pervasive(trigger: Trigger, witnesses: int) -> bool:
-        return (witnesses > _PERVASIVE and trigger != Trigger()) or len(trigger.ids) > _PERVASIVE_IDS
 
     @property
     def segmentations(self) -> list[Cause]:

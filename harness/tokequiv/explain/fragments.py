@@ -51,16 +51,39 @@ def _predicts(explainer: Explainer, owner: Cause, cause: Cause) -> bool:
     )
 
 
-def leftovers(explainer: Explainer, summaries: Mapping[Cause, Summary]) -> Iterator[tuple[Cause, Cause]]:
-    """Each unconfirmed cause, and the confirmed one that explains it after all, or whose leftover it is."""
-    told = {cause: each for cause, each in summaries.items() if each.cause and not each.witness.failure}
-    partly = [cause for cause in told if _is_confirmed(told[cause]) and is_incomplete(explainer, cause)]
-    for cause in (each for each in told if not _is_confirmed(told[each])):
-        related = (each for each in partly if _are_related(explainer, told[each], told[cause]))
-        predicting = (
-            each for each in told if _is_confirmed(told[each]) and _predicts(explainer, each, cause)
+def _is_a_case_of(explainer: Explainer, whole: Summary, cause: Cause, summary: Summary) -> bool:
+    """A change fitted to one corner of a wider fault: it has that symptom, and never shows without it."""
+    seen, symptom = explainer.witnesses[cause], explainer.reader.symptom
+    patches, inputs = explainer.known.patches_of(cause), [*seen.minimal, *seen.sample]
+    return (
+        bool(patches and inputs)
+        and all(patch.change for patch in patches)
+        and symptom(summary.witness).key == symptom(whole.witness).key
+        and all(
+            whole.needs and each.op.name == whole.witness.op.name and whole.needs(each) for each in inputs
         )
-        if owner := next(predicting, None) or next(related, None):
+    )
+
+
+def leftovers(explainer: Explainer, summaries: Mapping[Cause, Summary]) -> Iterator[tuple[Cause, Cause]]:
+    """Each cause that is a part of another, with that other."""
+    told = {cause: each for cause, each in summaries.items() if each.cause and not each.witness.failure}
+
+    def is_part(cause: Cause, owner: Cause) -> bool:
+        part, whole = told[cause], told[owner]
+        if _is_confirmed(part):
+            is_doubtful = not _is_confirmed(whole) or is_incomplete(explainer, cause)
+            return is_doubtful and _is_a_case_of(explainer, whole, cause, part)
+        return _is_confirmed(whole) and (
+            _predicts(explainer, owner, cause)
+            or (is_incomplete(explainer, owner) and _are_related(explainer, whole, part))
+        )
+
+    owners: set[Cause] = set()
+    for cause in (each for each in [*told][::-1] if each not in owners):
+        if owner := next((each for each in told if each is not cause and is_part(cause, each)), None):
+            owners.add(owner)
+            del told[cause]
             yield cause, owner
 
 
