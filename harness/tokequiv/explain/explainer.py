@@ -36,7 +36,7 @@ from tokequiv.patches.catalogue import Catalogue
 
 MOST_SEGMENTATIONS = 3
 """More separate faults than this in the model's merges or scores are taken to be one."""
-_PERVASIVE, _MANY_IDS = 3, 200
+_PERVASIVE, _MANY_IDS = 2, 200
 """So many minimal witnesses of one look that no patch explains, or so many ids, are too many to list."""
 _MOST_AT_ONCE = 16
 """Witnesses are shrunk side by side. Beyond this many, most of them only repeat each other."""

@@ -205,7 +205,8 @@ class PatchSearch:
         yield rewrite_fits.of_special_tokens(fit) if misses_a_special else ()
         if not (spelling and spelling.same_text):
             yield [Blank(tuple(theirs), empty=not witness.input)] if not ours else ()
-            both = [rewrite_fits.of_the_text(fit, spelling), rewrite_fits.of_the_answer(fit)]
+            of_ids = [] if spelling and spelling.parts_inside_characters else rewrite_fits.of_the_answer(fit)
+            both = [rewrite_fits.of_the_text(fit, spelling), of_ids]
             yield chain(*both[:: -1 if self._is_about_specials(witness) else 1])
             yield split_fits.losses(fit) if spelling and len(theirs) < len(ours) else ()
         may_be_cuts = same_text or gives_up or bool(self._reader.added_in(witness.input))

@@ -41,6 +41,10 @@ class Cell(NamedTuple):
     end: int
 
 
+def _is_in(span: Sequence[Any], cell: Cell) -> bool:
+    return bool(span[0] <= cell.start < cell.end <= span[1])
+
+
 @dataclass(frozen=True)
 class Draft:
     """A pattern over one text or list of ids."""
@@ -76,6 +80,21 @@ class Draft:
     @property
     def pattern(self) -> Pattern:
         return Pattern(*(tuple(cell.slot for cell in row) for row in (self.match, self.before, self.after)))
+
+    def with_tokens_named(self, description: Description | None) -> "Draft":
+        """With one cell for each added token of the context."""
+        named, text = Slot(strings="added"), self.sequence
+        spans = Matcher(Pattern((named,)), description).spans(text) if isinstance(text, str) else []
+
+        def row(cells: tuple[Cell, ...]) -> tuple[Cell, ...]:
+            tokens = [Cell(named, *span) for span in spans if not any(map(partial(_is_in, span), self.match))]
+            return tuple(
+                dict.fromkeys(
+                    next((each for each in tokens if _is_in(each[1:], cell)), cell) for cell in cells
+                )
+            )
+
+        return replace(self, before=row(self.before), after=row(self.after))
 
     def with_members(self, cell: Cell, members: Members) -> "Draft":
         new = cell._replace(slot=msgspec.structs.replace(cell.slot, members=members))
@@ -159,6 +178,9 @@ class PatternFit:
         self, draft: Draft, make: Callable[[Pattern], AnyChange], site: Site
     ) -> tuple[Draft, Effect] | None:
         """The draft with no more context than it needs, if it explains the witness at all."""
+        named = draft.with_tokens_named(self.trials.description) if site in ("text", "decoded") else draft
+        if named != draft and self._spoils_no_more(draft, named, make, site):
+            draft = named
         if not (best := self.effect(make(draft.pattern))):
             return None
 

@@ -53,6 +53,12 @@ class Spelling:
         ours, theirs = (b"".join(each).decode(errors="replace") for each in (self.ours, self.theirs))
         return ours, theirs
 
+    @property
+    def parts_inside_characters(self) -> bool:
+        """Both spell whole characters, but not in the tokens that differ, so it is the text that does."""
+        parted = [data.decode(errors="replace") for side in parting(self.ours, self.theirs) for data in side]
+        return "\ufffd" not in "".join(self.texts) and all("\ufffd" in each for each in parted)
+
     @cached_property
     def ends(self) -> tuple[set[int], set[int]]:
         ours, theirs = (set(accumulate(map(len, each))) for each in (self.ours, self.theirs))

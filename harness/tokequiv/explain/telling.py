@@ -1,5 +1,6 @@
 """What a finding says: a change that fresh inputs confirm, or else what its witness shows; and when."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from tokequiv.compare.outcome import LONG, Outcome
@@ -11,7 +12,7 @@ from tokequiv.explain.phrases import quoted
 from tokequiv.explain.sentences import Sentences
 from tokequiv.explain.summary import Summary
 from tokequiv.explain.verification import Verification
-from tokequiv.patches.changes import Reclass, RegexEdit, Rewrite
+from tokequiv.patches.changes import AnyChange, Reclass, RegexEdit, Rewrite
 from tokequiv.patches.fitted import OF_IDS
 from tokequiv.patches.pattern import WHOLE
 from tokequiv.patches.rewrites import ACTIONS
@@ -36,10 +37,17 @@ def is_incomplete(explainer: Explainer, cause: Cause) -> bool:
 
 
 def _is_a_list_of_cases(explainer: Explainer, cause: Cause) -> bool:
-    """Unlike changes, each fitted to one witness, give the right answers and name no cause."""
+    """Changes that were each fitted to one witness give the right answers, and together name no cause."""
     parts = united([patch.change for patch in explainer.known.patches_of(cause) if patch.change])
     of_ids = any(isinstance(each, Rewrite) and each.site in OF_IDS for each in parts)
     return len(parts) > 2 and (of_ids or is_incomplete(explainer, cause))
+
+
+def _have_one_action(changes: Sequence[AnyChange]) -> bool:
+    actions = {
+        (each.site, each.action, each.values) if isinstance(each, Rewrite) else each for each in changes
+    }
+    return len(actions) == 1
 
 
 def _in_the_witness(explainer: Explainer, cause: Cause, witness: Outcome) -> str:
@@ -75,9 +83,11 @@ def told(explainer: Explainer, cause: Cause, summary: Summary) -> Summary:
     if cause.confidence == "confirmed":
         return summary
     patches, confirmed = known.patches_of(cause), all(each.confirmed for each in results.values())
-    if confirmed and patches and cause.patch and not is_a_list:
-        changes = [patch.change for patch in patches if patch.change]
-        sentence = Sentences(known.patched, known.pair.description).of(cause.patch.cause, changes)
+    changes = [patch.change for patch in patches if patch.change]
+    if confirmed and patches and cause.patch and (not is_a_list or _have_one_action(changes)):
+        words = Sentences(known.patched, known.pair.description)
+        sentence = words.of(cause.patch.cause, united(changes)[:1] if is_a_list else changes)
+        sentence += " It does the same in further places." * is_a_list
         sentence += _in_the_witness(explainer, cause, witness) + _INCOMPLETE * is_incomplete(explainer, cause)
         return replace(
             summary, cause=replace(cause, sentence=sentence, confidence="confirmed", fix=cause.patch.fix)

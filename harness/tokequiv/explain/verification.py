@@ -215,7 +215,8 @@ class Verification:
                 yield made.having("text", Members.of(map(ord, deadly)))
             return
         if isinstance(item, str):
-            yield from made.of_whole_texts(item, normal_forms=self._cause.stage in ("normalizer", "unknown"))
+            may_be_forms = self._cause.stage in ("normalizer", "unknown") and len(item) <= _MOST_WIDENED
+            yield from made.of_whole_texts(item, normal_forms=may_be_forms)
         drafts, added = self._widened(), made.holding("text", Pattern((Slot(strings="added"),)))
         for variant in dict.fromkeys((tuple(drafts), tuple(map(_plainer, drafts)))):
             yield any_of([made.holding(self._site, each.pattern) for each in variant])

@@ -146,7 +146,7 @@ def tokens_of(description: Description | None) -> Alphabet:
             "holds": lambda at: number in table[at],
             "starts": lambda at: table[at][:1] == bytes([number]),
             "unspaced": lambda at: not table[at].startswith(b" "),
-            "ascii": lambda at: table[at].isascii(),
+            "ascii": lambda at: (pieces[at] or "").isascii(),
             "single": lambda at: len(pieces[at] or "") == 1,
             "bytes": lambda at: len(table[at]) >= number,
             "spelled": lambda at: len((pieces[at] or "").encode(errors="replace")) >= number,

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Annotated, Any, Literal
 
 import msgspec
+import regex
 
 from tokequiv.formats.description import Description
 from tokequiv.formats.surface import METASPACE
@@ -76,8 +77,10 @@ class Matcher:
         return bool(self._compiled.search(as_text(sequence)))
 
     @cached_property
-    def _compiled(self) -> re.Pattern[str]:
-        return re.compile(self.source(r"\U{:08x}"))
+    def _compiled(self) -> Any:
+        """`re` is the quicker, and cannot look behind for texts of several lengths."""
+        module = regex if any(slot.strings for slot in self.pattern.before) else re
+        return module.compile(self.source(r"\U{:08x}"))
 
     def source(self, escape: str = r"\x{{{:x}}}", *, marked_spaces: bool = False) -> str:
         """By default in Oniguruma's syntax. With `marked_spaces`, a space may have become `▁`."""
