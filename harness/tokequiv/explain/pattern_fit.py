@@ -199,14 +199,13 @@ class PatternFit:
                     draft, best = other, effect
                     return
 
-        # Where the match is all over an input, to put only some of it right is a miss.
-        first_as_good(
-            [replace(draft, before=(), after=())] if draft.match and draft.before and draft.after else []
-        )
         for _ in range(2):  # a run may make context needless
             first_as_good([replace(draft, after=draft.after[:n]) for n in _kept(draft.after)])
             kept = _kept(draft.before)
             first_as_good([replace(draft, before=draft.before[len(draft.before) - n :]) for n in kept])
+            # Where the match is all over an input, to put only some of it right is a miss.
+            if draft.match and draft.before and draft.after:
+                first_as_good([replace(draft, before=(), after=())])
             narrow = draft
             first_as_good(
                 list(draft.wider(self.trials.description)), gain=0 if self._names_text(draft) else 1
