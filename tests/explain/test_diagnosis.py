@@ -82,6 +82,33 @@ def test_a_change_that_fresh_inputs_refute_is_not_told():
     assert told.cause.sentence == "The candidate gives nothing where the reference gives the id 167."
 
 
+def test_a_fault_of_the_fast_path_is_not_said_of_every_text():
+    found, when = diagnosis(Toy(encoded=lambda text: text.replace("$", "") if text.isascii() else text), "$")
+    assert when == "When the text has `$`, and is all ASCII."
+    assert "drops `$`" not in found.sentence or "There are exceptions" in found.sentence
+
+
+def test_a_rare_exception_is_found_and_told():
+    found, when = diagnosis(Toy(encoded=sub("§(?!€)", "")), "§")
+    assert "before" in found.sentence or "There are exceptions, such as `§€`" in found.sentence
+    assert when != "When the text has `§` (U+00A7)."
+
+
+def test_a_length_is_told_in_its_own_unit_from_where_it_starts():
+    """It fails at only every other length, so the witness is far longer than the limit."""
+
+    def halved(text):
+        if len(data := text.encode()) >= 1000:
+            data[: len(data) // 2].decode()
+        return text
+
+    with comparison(Toy(encoded=halved)) as compared:
+        (witness,) = compared.pair.ask(Encode(), ["é" * 1025])
+        cause = compared.known.add(Cause("halved", "unknown", "", kind="error"))
+        when = telling.told(compared.explainer, cause, summary.Summary(witness)).when
+    assert when.startswith("Seen only when the text is longer than 999 bytes (")
+
+
 def toy_findings(toy, cases="hazards"):
     with sources(Toy(), toy) as both:
         return new_findings(audit(*both, cases=cases))

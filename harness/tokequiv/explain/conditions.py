@@ -32,6 +32,7 @@ _SUBJECTS = {
 }
 _THRICE = re.compile(r"(.)\1\1", re.DOTALL)
 _EDGE = Slot(edge=True)
+_OF_EACH_WIDTH = "aé中𐐨"
 _BLANKS = " \t\n\r\x01\x0b\u200b\u3000\xa0"
 
 
@@ -41,10 +42,22 @@ class Condition(NamedTuple):
     holds: Callable[[Outcome], bool]
     examples: Maker
     near_misses: Maker = lambda *_: []
+    corners: Callable[[Random], list[Any]] = lambda _: []
+    """Inputs at its edges, which a draw seldom has."""
 
 
 def _at(site: str, outcome: Outcome) -> Any:
     return outcome.expected if site in OF_ANSWERS else outcome.input
+
+
+def _runs_around(size: int, unit: Unit) -> Callable[[Random], list[Any]]:
+    """Characters of each width tell the units apart. Of two lengths, one has its middle in a character."""
+
+    def made(_: Random) -> list[Any]:
+        runs = (lengths.head(char * size, size, unit) for char in _OF_EACH_WIDTH)
+        return [each for run in runs for each in (run[1:], run, run + run[:1])]
+
+    return made
 
 
 def any_of(conditions: Sequence[Condition]) -> Condition:
@@ -71,6 +84,7 @@ def any_of(conditions: Sequence[Condition]) -> Condition:
         lambda o: any(c.holds(o) for c in conditions),
         partial(made, "examples"),
         partial(made, "near_misses"),
+        lambda rng: [item for each in conditions for item in each.corners(rng)],
     )
 
 
@@ -97,6 +111,7 @@ class Conditions:
             ),
             partial(self._neighbours.matching, matcher, site),
             partial(self._neighbours.matching, miss, site) if longest > 4 else lambda *_: [],
+            partial(self._neighbours.corners, matcher, site),
         )
 
     def having(self, site: Site, members: Members, run: int = 0) -> Condition:
@@ -122,7 +137,8 @@ class Conditions:
             return isinstance(item, str | list | tuple) and UNITS.get(unit, len)(item) > size  # type: ignore[arg-type]
 
         phrase = f"{_SUBJECTS[site][0]} is longer than {size:,} {unit}"
-        return Condition(phrase, holds, partial(made, True), partial(made, False))
+        runs = _runs_around(size, unit) if site == "text" else lambda _: []
+        return Condition(phrase, holds, partial(made, True), partial(made, False), runs)
 
     def long_word(self, size: int, unit: Unit) -> Condition:
         def made(over: bool, rng: Random, count: int) -> list[Any]:
@@ -140,6 +156,7 @@ class Conditions:
             holds,
             partial(made, True),
             partial(made, False),
+            _runs_around(size, unit),
         )
 
     def always(self, witness: Any) -> Condition:

@@ -65,6 +65,15 @@ def _is_a_case_of(explainer: Explainer, whole: Summary, cause: Cause, summary: S
     )
 
 
+def _one_invalid_answer(summaries: Mapping[Cause, Summary]) -> Iterator[tuple[Cause, Cause]]:
+    """An answer that is not UTF-8 is one symptom, though the message varies with its bytes."""
+    first: dict[str, Cause] = {}
+    for cause, each in summaries.items():
+        start, is_invalid, _ = cause.key.partition("UnicodeDecodeError")
+        if each.cause and is_invalid and (owner := first.setdefault(start, cause)) is not cause:
+            yield cause, owner
+
+
 def leftovers(explainer: Explainer, summaries: Mapping[Cause, Summary]) -> Iterator[tuple[Cause, Cause]]:
     """Each cause that is a part of another, with that other."""
     told = {cause: each for cause, each in summaries.items() if each.cause and not each.witness.failure}
@@ -79,6 +88,7 @@ def leftovers(explainer: Explainer, summaries: Mapping[Cause, Summary]) -> Itera
             or (is_incomplete(explainer, owner) and _are_related(explainer, whole, part))
         )
 
+    yield from _one_invalid_answer(summaries)
     owners: set[Cause] = set()
     for cause in (each for each in [*told][::-1] if each not in owners):
         if owner := next((each for each in told if each is not cause and is_part(cause, each)), None):

@@ -29,6 +29,10 @@ def _sizes(length: int) -> list[int]:
     return list(dict.fromkeys([*sorted(near, key=_roundness, reverse=True)[:_ROUND], *near[:_NEAREST]]))
 
 
+def roundest_up_to(length: int) -> int:
+    return _sizes(length + 1)[0]
+
+
 def _fitted(trials: Trials, item: Any, make: Callable[..., AnyChange]) -> Iterator[AnyChange]:
     """In each unit, the sizes that explain the witness. Units that measure it alike share trials."""
     lengths = {cast(Unit, unit): size(item) for unit, size in UNITS.items()} if isinstance(item, str) else {}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import islice, product
+from itertools import chain, islice, product
 from random import Random
 from typing import Any
 
@@ -15,7 +15,8 @@ from tokequiv.inputs.utf8 import completions
 from tokequiv.ops.decode import Decode
 from tokequiv.ops.encode import Encode
 from tokequiv.patches.changes import Site
-from tokequiv.patches.members import codes_in
+from tokequiv.patches.fitted import OF_IDS
+from tokequiv.patches.members import Range, codes_in
 from tokequiv.patches.patched_reference import PatchedReference
 from tokequiv.patches.pattern import Matcher, Slot, strings_of
 
@@ -26,8 +27,11 @@ _REPEATS = (2, 3, 4, 5, 9, 17)
 _EVERY_PLACE = 12
 """In a longer witness, only this many places are varied."""
 _SAMPLED_IDS = _RUN_INTO = 40
+_CORNERS = 120
 _OF_A_SHAPE, _SHAPES = 2, 500
 _MIXED = ("the naïve café owner", "地図と言葉", "😀 and 𝒳", "line\n", "12345 things,", "internationalization")
+_FAR_OFF = ("é and ", " and é")
+_RARE = ("𝒳", "绰 鬱", "ᚠ")
 
 
 class Neighbours:
@@ -97,6 +101,16 @@ class Neighbours:
         varied = list(_varied(item, others, (2, 6)))
         return [self.framed(each, rng) for each in rng.sample(varied, min(count, len(varied)))]
 
+    def awkward(self, item: Any) -> list[Any]:
+        """The item with each kind of character at each place, and inside the tokens that spell it."""
+        others = self._like(item, [*_STAND_INS, *_OTHER_STAND_INS, *_FAR_OFF])
+        places = dict.fromkeys((*range(0, len(item), 1 + len(item) // _EVERY_PLACE), len(item)))
+        inputs = [item[:at] + other + item[at:] for at in places for other in others]
+        inputs += [item[:at] + other + item[at + 1 :] for at in places for other in others]
+        data = item.encode() if isinstance(item, str) else b"".join(map(self.surface, item))
+        texts = self.tokens_holding(data.strip(), Random(0), _SAMPLED_IDS) if data.strip() else []
+        return [*inputs, *self._like(item, [*texts, *_MIXED, *_RARE])]
+
     def framed(self, item: Any, rng: Random, *, left: bool = True, right: bool = True) -> Any:
         """The item among fresh words, which may touch it."""
         words = [" ".join(rng.choices(self._words, k=rng.randint(1, 2))) for _ in range(2)]
@@ -159,25 +173,46 @@ class Neighbours:
 
     def matching(self, matcher: Matcher, site: Site, rng: Random, count: int) -> list[Any]:
         """Inputs that are likely to hold the pattern at the site."""
-        pattern, of_ids = matcher.pattern, site in ("encoded", "ids")
-        size = len(self.description.pieces) if of_ids and self.description else None
+        rows = (
+            [code for slot in matcher.pattern.slots for code in self._draw(matcher, site, slot, rng)]
+            for _ in range(count)
+        )
+        return self._placed(matcher, site, list(rows), rng)
 
-        def example(slot: Slot) -> list[int]:
-            if slot.strings:
-                return list(map(ord, rng.choice(strings_of(slot.strings, self.description) or [""])))
-            ranges = matcher.alphabet.ranges(slot.members)
-            ranges = tuple((a, min(b, max(a, size - 1))) for a, b in ranges) if size else ranges
-            if not ranges or (slot.edge and rng.random() < 1 / 2):
-                return []
-            # Most of a wide set is rare characters, and most of any text is ASCII.
-            plain = [code for code in islice(codes_in(ranges), 0x80) if 0x20 <= code < 0x7F and not of_ids]
-            length = slot.run + rng.choice((0, 1, 3)) if slot.run else 1
-            if plain and rng.random() < 2 / 3:
-                return rng.choices(plain, k=length)
-            return [rng.randint(*rng.choice(ranges)) for _ in range(length)]
+    def corners(self, matcher: Matcher, site: Site, rng: Random) -> list[Any]:
+        """The same, with the ends of each range of a slot in turn."""
+        slots, rows = matcher.pattern.slots, []
+        for at, slot in enumerate(slots):
+            ends = sorted({code for each in self._ranges(matcher, site, slot) for code in each})
+            for code in rng.sample(ends, min(len(ends), _CORNERS)) if not slot.strings else ():
+                drawn = [self._draw(matcher, site, each, rng) for each in slots]
+                rows.append([*chain(*drawn[:at], [code] * max(1, slot.run), *drawn[at + 1 :])])
+        return self._placed(matcher, site, rows, rng)
 
-        rows = [[code for slot in pattern.slots for code in example(slot)] for _ in range(count)]
-        cores = self.reaching(site, [tuple(row) if of_ids else "".join(map(chr, row)) for row in rows])
+    def _ranges(self, matcher: Matcher, site: Site, slot: Slot) -> tuple[Range, ...]:
+        ranges = matcher.alphabet.ranges(slot.members)
+        size = len(self.description.pieces) if site in OF_IDS and self.description else None
+        return tuple((a, min(b, max(a, size - 1))) for a, b in ranges) if size else ranges
+
+    def _draw(self, matcher: Matcher, site: Site, slot: Slot, rng: Random) -> list[int]:
+        if slot.strings:
+            return list(map(ord, rng.choice(strings_of(slot.strings, self.description) or [""])))
+        if not (ranges := self._ranges(matcher, site, slot)) or (slot.edge and rng.random() < 1 / 2):
+            return []
+        # Most of a wide set is rare characters, and most of any text is ASCII.
+        plain = [
+            code for code in islice(codes_in(ranges), 0x80) if 0x20 <= code < 0x7F and site not in OF_IDS
+        ]
+        length = slot.run + rng.choice((0, 1, 3)) if slot.run else 1
+        if plain and rng.random() < 2 / 3:
+            return rng.choices(plain, k=length)
+        return [rng.randint(*rng.choice(ranges)) for _ in range(length)]
+
+    def _placed(self, matcher: Matcher, site: Site, rows: Sequence[list[int]], rng: Random) -> list[Any]:
+        pattern = matcher.pattern
+        cores = self.reaching(
+            site, [tuple(row) if site in OF_IDS else "".join(map(chr, row)) for row in rows]
+        )
         left, right = (
             not (slots and slots[at].edge) for slots, at in ((pattern.before, 0), (pattern.after, -1))
         )

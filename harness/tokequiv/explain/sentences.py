@@ -1,7 +1,7 @@
 """The one place in which a fitted change becomes words."""
 
-from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 
 from tokequiv.explain.families import united
 from tokequiv.explain.length_fits import NO_LIMIT
@@ -18,7 +18,7 @@ from tokequiv.patches.patched_reference import PatchedReference
 from tokequiv.patches.pattern import Slot
 from tokequiv.patches.rewrites import ACTIONS, ARITHMETIC, SPARING
 
-_NAMED, _SAMPLED, _INLINE = 4, 20, 70
+_NAMED, _SAMPLED, _INLINE = 4, 2000, 70
 _SITES = {
     "text": "before encoding",
     "encoded": "in the ids that it gives",
@@ -94,12 +94,13 @@ class Sentences:
         ):
             return ""
         ranges = CHARACTERS.ranges(change.pattern.match[0].members)
-        chars = [chr(code) for run in ranges[:: 1 + len(ranges) // _SAMPLED] for code in run]
+        codes = list(codes_in(ranges))
+        chars = list(map(chr, {*codes[:: 1 + len(codes) // _SAMPLED], *chain(*ranges)}))
         normalize = self._patched.stepwise.normalizer(self._patched.description.normalizer)
         results = (each.partition("0")[2].rpartition("0")[0] for each in normalize([f"0{c}0" for c in chars]))
-        verbs = Counter(_verb(char, new) for char, new in zip(chars, results, strict=True) if new != char)
-        common = [verb for verb, count in verbs.most_common(2) if 5 * count >= verbs.total()]
-        return f", where the reference's normalizer {listed(common)}" if common else ""
+        verbs = sorted({_verb(char, new) for char, new in zip(chars, results, strict=True) if new != char})
+        what = listed(verbs) if len(verbs) <= 2 else "does not"
+        return f", where the reference's normalizer {what}" if verbs else ""
 
 
 def _verb(old: str, new: str) -> str:

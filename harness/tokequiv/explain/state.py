@@ -201,7 +201,7 @@ class States:
         else:
             what = _verb(outcome.failure)
             sentence = (
-                f"The {who} {what} an input only at times. "
+                f"The {who} {what} this input in one request, and not in another. "
                 "No history was found that shows it again, so this witness may not replay."
             )
             symptom = Symptom(f"{UNSTABLE}:{who}:{outcome.kind}", "unknown", sentence)

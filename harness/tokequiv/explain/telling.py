@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
+from typing import Any
 
 from tokequiv.compare.outcome import LONG, Outcome
 from tokequiv.excuse.cause import UNEXPLAINED, Cause
 from tokequiv.excuse.trigger import Trigger
 from tokequiv.explain.explainer import Explainer
 from tokequiv.explain.families import united
-from tokequiv.explain.phrases import quoted
+from tokequiv.explain.phrases import quoted, token_names
 from tokequiv.explain.sentences import Sentences
 from tokequiv.explain.summary import Summary
 from tokequiv.explain.verification import Verification
@@ -64,6 +66,11 @@ def _in_the_witness(explainer: Explainer, cause: Cause, witness: Outcome) -> str
     return ""
 
 
+def _except_on(explainer: Explainer, item: Any) -> str:
+    what = quoted(item) if isinstance(item, str) else token_names(item, explainer.pair.description)
+    return f" There are exceptions, such as {what}."
+
+
 def told(explainer: Explainer, cause: Cause, summary: Summary) -> Summary:
     known, witness, seen = explainer.known, summary.witness, explainer.witnesses[cause]
     if not can_be_verified(explainer, cause, summary):
@@ -89,6 +96,8 @@ def told(explainer: Explainer, cause: Cause, summary: Summary) -> Summary:
         sentence = words.of(cause.patch.cause, united(changes)[:1] if is_a_list else changes)
         sentence += " It does the same in further places." * is_a_list
         sentence += _in_the_witness(explainer, cause, witness) + _INCOMPLETE * is_incomplete(explainer, cause)
+        exceptions = (each.exception for each in results.values() if each.exception is not None)
+        sentence += "".join(_except_on(explainer, each) for each in islice(exceptions, 1))
         return replace(
             summary, cause=replace(cause, sentence=sentence, confidence="confirmed", fix=cause.patch.fix)
         )

@@ -3,30 +3,25 @@
 They are drawn apart from those of the fit, and none counts on which rival changes were compared.
 """
 
-import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from functools import cached_property
-from itertools import pairwise
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from random import Random
 from typing import Any, NamedTuple
 
-from tokequiv.compare.outcome import LONG, Outcome, failure_symptom
+from tokequiv.compare.outcome import Outcome, failure_symptom
 from tokequiv.excuse.cause import Cause
 from tokequiv.excuse.known_causes import without_triggers
+from tokequiv.excuse.trigger import Trigger
 from tokequiv.explain.conditions import Condition, Conditions, any_of
 from tokequiv.explain.neighbours import Neighbours
-from tokequiv.explain.pattern_fit import Cell, Draft, members_like
 from tokequiv.explain.reading import Reader
 from tokequiv.explain.split_fits import telling_texts, texts_for
-from tokequiv.explain.sweep import Effort
+from tokequiv.explain.tallies import Share, Tally, in_words
 from tokequiv.explain.trials import Verdict, is_broken, verdict_on
+from tokequiv.explain.witness_conditions import WitnessConditions
 from tokequiv.explain.witnesses import Witnesses
-from tokequiv.ops.answers import parting, shared_start
-from tokequiv.ops.units import UNITS
-from tokequiv.patches.changes import Score, Site, Unit
-from tokequiv.patches.members import CHARACTERS, Members, bits_between, ranges_in
-from tokequiv.patches.pattern import Matcher, Pattern, Slot
+from tokequiv.ops.answers import parting
+from tokequiv.patches.changes import Score
 
 _FEWEST_FIXED = 3
 """A change is confirmed by this many fresh answers that only it gives, unless it acts on one input alone."""
@@ -34,14 +29,6 @@ _MISSED = 10
 """Another fault that no check has met may upset one fresh answer in this many."""
 _COUNTS = ((200, 40), (5_000, 12), (100_000, 6), (1 << 40, 3))
 """Up to each length of witness, the new inputs made for a condition."""
-_SHORT, _MOST_WIDENED = 200, 5
-_SMALLEST_BLOCK, _LONGEST_BLOCK = 8, 600
-"""Of a vector register or a small buffer. Every offset in three blocks is tried."""
-_CLASSES = {"L": "kя", "N": "4٣", "White_Space": " \n", "P": ".-", "S": "=€", "M": "\u0301\u0327"}
-_DULL = re.compile("[A-Za-z ]")
-_MOST_OF_THEM = 0.7
-_READABLE, _LONGEST = 4, 130
-"""A reader takes in a set of this many parts, and a condition of this many characters."""
 _USUAL = 0.05
 """A fault that shows in fewer of the ordinary inputs has a narrower condition than none."""
 
@@ -50,26 +37,8 @@ class Verified(NamedTuple):
     confirmed: bool
     when: str | None
     needs: Callable[[Outcome], bool] | None = None
-
-
-class _Tally(NamedTuple):
-    condition: Condition
-    differ: int
-    tried: int
-    """Of the new inputs that meet it."""
-    others_differ: int
-    others: int
-    """Of all inputs that do not."""
-    fewest_others: int
-    """A condition that nearly every input meets says nothing."""
-
-    @property
-    def is_necessary(self) -> bool:
-        return not self.others_differ and (self.others >= self.fewest_others or not self.condition.phrase)
-
-    @property
-    def is_sufficient(self) -> bool:
-        return self.differ == self.tried
+    exception: Any = None
+    """The shortest input on which the change would act, and the candidate does not."""
 
 
 class Verification:
@@ -81,10 +50,13 @@ class Verification:
         self._others = [patch for patch in known.patches if patch not in self._own]
         self._triggers = {c: t for c, t in known.acting_on(self._op).items() if c is not cause and not c.rule}
         self._conditions = Conditions(neighbours)
-        self._site: Site = "text" if isinstance(self._item, str) else "ids"
         self._count = 2 if cause.deadly else next(n for length, n in _COUNTS if len(self._item) <= length)
         self._shown: dict[Any, tuple[Outcome, bool]] = {}
         self._verdicts: dict[Any, Verdict] = {}
+        self._met: set[Any] = set()
+        """The inputs in which the audit saw the cause."""
+        self._hard: set[Any] = set()
+        """Those that were made to refute a condition."""
 
     def shows(self, inputs: Sequence[Any]) -> dict[Any, bool]:
         """For each input on which there is telling, whether the cause makes it differ."""
@@ -96,7 +68,8 @@ class Verification:
             if failure_symptom(each).key == failure_symptom(self._witness).key or self._cause.deadly:
                 self._shown[each.input] = each, True
         answered = [each for each in outcomes if not (each.failure or each.unanswered)]
-        answered = [each for each in answered if not is_broken(each) or is_broken(self._witness)]
+        if not (self._witness.failure or is_broken(self._witness)):
+            answered = [each for each in answered if not is_broken(each)]
         if not self._own:  # an input on which they agree needs no prediction, which is dear for a long one
             self._shown |= {each.input: (each, False) for each in answered if each.agrees}
             answered = [each for each in answered if not each.agrees]
@@ -137,26 +110,33 @@ class Verification:
         conditions = [any_of(list(filter(None, stated)))] if by_its_changes and stated and all(stated) else []
         met = {each.input: None for each in seen.sample if each.op == self._op and not self._cause.deadly}
         general = [*self._general_inputs(rng), *met]
+        self._met = set(met)
         tallies = self._tallies(conditions, general, rng)
-        if not any(each.is_necessary and each.is_sufficient for each in tallies):
-            tallies = self._tallies([*conditions, *self._from_the_witness(seen)], general, rng)
-        verdicts = [
-            each
+        if not any(each.is_exact for each in tallies):
+            trigger = self._known.triggers.get(self._cause, Trigger())
+            read = WitnessConditions(self._neighbours, self._cause, trigger, self._witness, self.shows)
+            tallies = self._tallies([*conditions, *read.candidates(seen)], general, rng)
+        fresh = {
+            item: each
             for item, each in self._verdicts.items()
             if item not in met and hash(item) not in self._neighbours.fitted_on
-        ]
-        exact, when = any(each.is_necessary and each.is_sufficient for each in tallies), _sentence(tallies)
+        }
+        exact, when = any(each.is_exact for each in tallies), self._with_options(in_words(tallies))
         if self._witness.failure:
-            return Verified(exact, self._with_options(when))
+            return Verified(exact, when)
+        verdicts = [each for item, each in fresh.items() if item not in self._hard]
+        spoiled = [item for item, each in fresh.items() if each is Verdict.SPOILED]
         fixed, fewest = verdicts.count(Verdict.FIXED), 0 if exact and len(self._item) <= 1 else _FEWEST_FIXED
         holds = Verdict.SPOILED not in verdicts and verdicts.count(Verdict.MISSED) * _MISSED <= fixed
+        holds = holds and len(spoiled) <= [*fresh.values()].count(Verdict.FIXED)
         if any(isinstance(patch.change, Score) for patch in self._own):
             # One pair of rival segmentations cannot tell whose score is off.
             shown = (self._shown[item][0] for item, each in self._verdicts.items() if each is Verdict.FIXED)
             holds = holds and len({repr(parting(*each[2:4])) for each in shown}) > _FEWEST_FIXED
         needed = (each.condition for each in tallies if each.is_necessary and each.condition.phrase)
         needs = next((each.holds for each in needed), None)
-        return Verified(bool(self._own) and holds and fixed >= fewest, self._with_options(when), needs)
+        exception = min(spoiled, key=len, default=None)
+        return Verified(bool(self._own) and holds and fixed >= fewest, when, needs, exception)
 
     def _general_inputs(self, rng: Random) -> list[Any]:
         near, item = self._neighbours, self._item
@@ -174,136 +154,63 @@ class Verification:
             inputs += [near.framed(each, rng, right=False) for each in texts]
         return inputs
 
-    def _tallies(self, conditions: Sequence[Condition], general: Sequence[Any], rng: Random) -> list[_Tally]:
+    def _tallies(self, conditions: Sequence[Condition], general: Sequence[Any], rng: Random) -> list[Tally]:
         examples = [each.examples(rng, self._count) for each in conditions]
         misses = [item for each in conditions for item in each.near_misses(rng, -(-self._count // 2))]
-        shown = self.shows([*general, *misses, *(item for each in examples for item in each)])
-        tallies = []
-        for condition, own in zip(conditions, examples, strict=True):
-            meets = {item: condition.holds(self._shown[item][0]) for item in shown}
-            new = [shown[item] for item in dict.fromkeys(own) if meets.get(item)]
-            others = [shown[item] for item in shown if not meets[item]]
-            if sum(new) or (condition.phrase and not any(others) and any(shown.values())):
-                if not sum(new):  # it shows too seldom for a draw, so the inputs near the witness count too
-                    new = [shown[item] for item in shown if meets[item]]
-                tallies.append(
-                    _Tally(
-                        condition,
-                        sum(new),
-                        len(new),
-                        sum(others),
-                        len(others),
-                        1 if all(new) else max(1, len(shown) // 12),
-                    )
-                )
-        return [each for each in tallies if each.condition.phrase or each.differ >= _USUAL * each.tried]
+        inputs = [*general, *misses, *(item for each in examples for item in each)]
 
-    def _from_the_witness(self, seen: Witnesses) -> Iterator[Condition]:
-        item, made = self._item, self._conditions
-        if not self._cause.deadly:
-            yield made.always(item)
-        tokens = Matcher(Pattern((Slot(strings="added"),)), self._neighbours.description)
-        in_tokens = sum(end - start - 1 for start, end in tokens.spans(item)) if self._site == "text" else 0
-        if len(item) - in_tokens >= LONG or len(item) >= _SHORT:
-            yield from self._of_place()
-            yield from self._of_length()
-        if len(item) >= _SHORT or (len(item) >= LONG and len(set(item)) == 1):
-            return
-        if self._cause.deadly:
-            yield made.holding(self._site, Pattern(Draft.literal(item, 0, len(item)).pattern.match))
-            if len(item) == 1 and len(deadly := self._known.triggers[self._cause].code_points) > 1:
-                yield made.having("text", Members.of(map(ord, deadly)))
-            return
-        if isinstance(item, str):
-            may_be_forms = self._cause.stage in ("normalizer", "unknown") and len(item) <= _MOST_WIDENED
-            yield from made.of_whole_texts(item, normal_forms=may_be_forms)
-        drafts, added = self._widened(), made.holding("text", Pattern((Slot(strings="added"),)))
-        for variant in dict.fromkeys((tuple(drafts), tuple(map(_plainer, drafts)))):
-            yield any_of([made.holding(self._site, each.pattern) for each in variant])
-        for cell in (
-            drafts[0].match if len(drafts[0].cells) > 1 and len(drafts[0].match) <= _MOST_WIDENED else ()
-        ):
-            if (
-                self._site != "text"
-                or cell.slot.strings
-                or (not added.holds(self._witness) and not _DULL.fullmatch(item[cell.start]))
-            ):
-                yield made.holding(self._site, Pattern((cell.slot,)))
-        if self._site == "text" and added.holds(self._witness):
-            yield added
-        description, witness = self._neighbours.description, self._witness
-        if self._site == "text" and description and not witness.failure and self._cause.stage == "model":
-            ids = seen.ids.union(parting(*witness[2:4])[0])
-            for members in (Members(("byte",)), Members.of({description.unk_id or 0}), Members.of(ids)):
-                yield from (each for each in [made.having("encoded", members)] if each.holds(witness))
+        def tallied(inputs: Sequence[Any]) -> list[Tally]:
+            shown = self.shows(inputs)
+            return list(filter(None, map(partial(self._tally, shown), conditions, examples)))
 
-    def _of_place(self) -> Iterator[Condition]:
-        """For a fault at the seam of a block: the text around where the answers part, at every offset."""
-        text, witness = self._item, self._witness
-        if self._site != "text" or witness.failure or len(text) > _LONGEST_BLOCK or len(set(text)) < 3:
-            return
-        spelled = b"".join(map(self._neighbours.surface, witness.expected[: shared_start(*witness[2:4])]))
-        at = (
-            len(spelled.decode(errors="ignore").lstrip(" "))
-            if text[0] != " "
-            else len(spelled.decode(errors="ignore"))
+        if not (tallies := tallied(inputs)) or self._cause.deadly:
+            return tallies
+        hard = self._neighbours.awkward(self._item) if len(self._item) <= _COUNTS[0][0] else []
+        for each in (each for each in tallies if each.is_necessary or each.plain.is_all):
+            hard += each.condition.corners(Random("corners"))
+        self._hard.update(item for item in hard if item not in self._shown)
+        shown = self.shows([*inputs, *hard])
+        in_ascii = (
+            self._in_ascii(each, shown) for each in tallies if each.is_necessary and each.condition.phrase
         )
-        core = text[max(0, at - 1) : at + 6]
-        for unit in ("bytes", "characters"):
-            inputs = {self._conditions.padding("é ", n, unit) + core: n for n in range(3 * UNITS[unit](text))}
-            places = sorted(inputs[each] for each, shows in self.shows(list(inputs)).items() if shows)
-            starts = [at for at in places if at - 1 not in places]
-            if (
-                len(steps := {b - a for a, b in pairwise(starts)}) == 1
-                and starts[0] < (size := min(steps)) >= _SMALLEST_BLOCK
-            ):
-                yield self._conditions.at_seam(core, starts[0], size, unit)
+        return [*tallied([*inputs, *hard]), *filter(None, in_ascii)]
 
-    def _of_length(self) -> Iterator[Condition]:
-        item, made = self._item, self._conditions
-        if len(set(item)) == 1 and isinstance(item, str):
-            samples = (
-                {}
-                if self._cause.deadly
-                else {name: [c * len(item) for c in chars] for name, chars in _CLASSES.items()}
-            )
-            shown = self.shows([text for texts in samples.values() for text in texts])
-            terms = tuple(name for name, texts in samples.items() if all(map(shown.get, texts)))
-            yield made.having("text", Members(terms) if terms else Members.of([ord(item[0])]), len(item))
-        if self._cause.deadly and len(set(item)) == 1 and isinstance(item, str):
-            return
-        units: Mapping[Unit, Any] = UNITS if isinstance(item, str) else {"ids": len}  # type: ignore[assignment]
-        yield from (made.longer(self._site, measure(item) - 1, unit) for unit, measure in units.items())
-        if isinstance(item, str) and isinstance(self._witness.expected, list) and not self._cause.deadly:
-            yield made.longer("encoded", len(self._witness.expected) - 1, "ids")
+    def _tally(self, shown: dict[Any, bool], condition: Condition, examples: Sequence[Any]) -> Tally | None:
+        meeting = {item: shows for item, shows in shown.items() if condition.holds(self._shown[item][0])}
+        plain = Share.of([meeting[item] for item in dict.fromkeys(examples) if item in meeting])
+        others = Share.of([shows for item, shows in shown.items() if item not in meeting])
+        if not condition.phrase:
+            return Tally(condition, plain, plain, others, 0) if plain.rate >= _USUAL else None
+        if plain.differ:
+            meeting = {
+                item: shows for item, shows in meeting.items() if item not in self._met or item in examples
+            }
+        elif others.differ or not any(meeting.values()):
+            return None
+        else:  # it shows too seldom for a draw, so the inputs that showed it count too
+            plain = Share.of([*meeting.values()])
+        usual = len(shown.keys() - self._hard)
+        return Tally(
+            condition,
+            plain,
+            Share.of([*meeting.values()]),
+            others,
+            1 if plain.is_all else max(1, usual // 12),
+        )
 
-    def _widened(self) -> list[Draft]:
-        """The witness as a pattern whose slots have all that can stand in them; two if either end will do."""
-        draft, description = Draft.literal(self._item, 0, len(self._item)), self._neighbours.description
-        for wider in draft.wider(description):
-            examples = self._conditions.holding(self._site, wider.pattern).examples(Random(0), _SHORT // 8)
-            if any(cell.slot.strings for cell in wider.match) and all(self.shows(examples).values()):
-                draft = wider
-        added = Matcher(Pattern((Slot(strings="added"),)), description)
-        tokens = added.spans(self._item) if self._site == "text" else []
-        cells = [c for c in draft.match if not (c.slot.strings or any(a <= c.start < b for a, b in tokens))]
-        for cell in cells if len(cells) <= _MOST_WIDENED else ():
-
-            def test(codes: Sequence[int], cell: Cell = cell, draft: Draft = draft) -> dict[int, bool]:
-                inputs = {draft.filled(cell, code): code for code in codes}
-                return {inputs[item]: hit for item, hit in self.shows(list(inputs)).items()}
-
-            members = members_like(draft, cell, test, description, effort=Effort.ROUGH, one_kind=False)
-            draft = draft.with_members(cell, members)
-        if self._shows_beside(left=True, right=True):
-            return [replace(draft, before=(), after=())]
-        free = [replace(draft, before=())] * self._shows_beside(left=True, right=False)
-        return free + [replace(draft, after=())] * self._shows_beside(left=False, right=True) or [draft]
-
-    def _shows_beside(self, *, left: bool, right: bool) -> bool:
-        words = self._neighbours.words_beside(self._item)
-        shown = self.shows([first * left + self._item + last * right for first, last in words])
-        return bool(self._item) and sum(shown.values()) >= _MOST_OF_THEM * len(shown) > 0
+    def _in_ascii(self, tally: Tally, shown: dict[Any, bool]) -> Tally | None:
+        """For a fault in a fast path, which any other character turns off."""
+        if not isinstance(self._item, str) or any(
+            shows and not item.isascii() for item, shows in shown.items()
+        ):
+            return None
+        wide = tally.condition
+        narrow = wide._replace(
+            phrase=f"{wide.phrase}, and is all ASCII", holds=lambda o: o.input.isascii() and wide.holds(o)
+        )
+        spared = [item for item in shown if not item.isascii() and wide.holds(self._shown[item][0])]
+        found = self._tally(shown, narrow, [*shown.keys() - self._met])
+        return found if found and found.is_exact and len(spared) >= _FEWEST_FIXED else None
 
     def _with_options(self, when: str | None) -> str | None:
         """It names each option with whose other value the witness agrees."""
@@ -318,49 +225,3 @@ class Verification:
                     [f"{name}={str(on).lower()}"] if asked and self._known.predicted(asked, others)[0] else []
                 )
         return f"With {' and '.join(needed)}, {when[0].lower()}{when[1:]}" if needed else when
-
-
-def _plainer(draft: Draft) -> Draft:
-    """With only the first term or ranges of each set that is too ragged to read."""
-    for cell in draft.match:
-        members = cell.slot.members
-        if len(members.terms + members.plus + members.minus) > _READABLE:
-            plain = Members(plus=members.plus[:2])
-            if members.terms:
-                first = CHARACTERS.term(members.terms[0]) if isinstance(draft.sequence, str) else -1
-                plain = Members(members.terms[:1], minus=ranges_in(bits_between(members.minus) & first))
-            draft = draft.with_members(cell, plain)
-    return draft
-
-
-def _sentence(tallies: Sequence[_Tally]) -> str | None:
-    """A condition that is needed and enough; else one of each, with how often the first is enough."""
-    needed = sorted(
-        (each for each in tallies if each.is_necessary),
-        key=lambda each: (not each.is_sufficient, not each.condition.phrase and not each.is_sufficient),
-    )
-    if any(len(each.condition.phrase) <= _LONGEST and each.is_sufficient for each in tallies):
-        needed = [each for each in needed if len(each.condition.phrase) <= 3 * _LONGEST]
-    enough = [t for t in tallies if t.is_sufficient and t.condition.phrase and t.others_differ < t.others]
-    sufficient = min(
-        enough, key=lambda t: (len(t.condition.phrase) > _LONGEST, t.others_differ), default=None
-    )
-    if needed:
-        share, phrase = f"{needed[0].differ} of {needed[0].tried}", needed[0].condition.phrase
-        if needed[0].is_sufficient:
-            return f"When {phrase}." if phrase else f"On all ordinary inputs: {share} differ."
-        start = (
-            f"Only when {phrase} ({share} such inputs differ)" if phrase else f"On {share} ordinary inputs"
-        )
-        if sufficient and len(sufficient.condition.phrase) <= _LONGEST:
-            return f"{start}, and always when {sufficient.condition.phrase}."
-        return f"{start}."
-    if sufficient:
-        return f"When {sufficient.condition.phrase}, and on some other inputs too."
-    best = max(tallies, key=lambda t: t.differ / t.tried - t.others_differ / max(1, t.others), default=None)
-    if not best or 2 * best.differ < best.tried:
-        return None
-    return (
-        f"Often when {best.condition.phrase}: {best.differ} of {best.tried} such inputs differ, "
-        f"and {best.others_differ} of {best.others} others."
-    )
