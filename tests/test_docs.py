@@ -22,6 +22,8 @@ from tokequiv.formats.accept_file import read_entries
 from tokequiv.formats.files import cache_dir
 from tokequiv.formats.survey_file import read_models
 
+pytestmark = pytest.mark.plumbing
+
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 LANGUAGES = {"sh", "python", "toml", "json", "yaml", "text"}
 TESTED_ELSEWHERE = re.compile(r"(\w+=\S+ )*(\./)?scripts/(audit|test)(\s|$)")

@@ -17,6 +17,8 @@ from bench.mutation.programs import QUIRKS
 from bench.mutation.proof import Unproven, is_tolerated, plant, replay, witnesses
 from bench.plain import BEFORE_1, Plain
 
+pytestmark = pytest.mark.plumbing
+
 FAULTS = {fault.name: fault for fault in faults()}
 STAGES = {"added-tokens", "normalizer", "pre-tokenizer", "model", "post-processor", "decoder"}
 TEXTS = [

@@ -5,6 +5,8 @@ import pytest
 from auditing import DEMO, audit, demo_copy, new_findings, program
 from stored_faults import with_config
 
+pytestmark = pytest.mark.plumbing
+
 REFERENCE = f"hf:{DEMO / 'tokenizer.json'}"
 CASES = "same_ or hazards or generated_text"
 DROPS_JOINER = "text = text.replace('\\u200d', '')\n"

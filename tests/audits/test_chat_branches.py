@@ -10,6 +10,8 @@ from bench import chat_branches
 from tokequiv.inputs.chat_search import covering
 from tokequiv.ops.conversation_features import features_of, simpler_conversations
 
+pytestmark = pytest.mark.plumbing
+
 TEMPLATE = """\
 {%- set effort = effort | default('low') -%}
 {%- for message in messages -%}

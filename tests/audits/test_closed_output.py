@@ -8,7 +8,10 @@ import pytest
 
 from auditing import command, demo_copy, lose_bos
 
-pytestmark = pytest.mark.skipif(os.name != "posix", reason="other systems report a closed pipe differently")
+pytestmark = [
+    pytest.mark.plumbing,
+    pytest.mark.skipif(os.name != "posix", reason="other systems report a closed pipe differently"),
+]
 
 
 def unread(line, *, with_errors, cwd):

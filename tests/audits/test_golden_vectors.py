@@ -11,6 +11,8 @@ import real
 from auditing import DEMO, cli, cli_here, demo_copy, lose_bos, new_findings, program
 from bare import llama_cpp
 
+pytestmark = pytest.mark.plumbing
+
 
 def audit(*sources, **options):
     report = auditing.audit(*sources, **options)

@@ -11,6 +11,8 @@ import real
 from auditing import DEMO, ROOT, audit, cli_here, demo_copy, new_findings, program
 from tokequiv.formats.gguf_metadata import read_metadata, write_vocab_only
 
+pytestmark = pytest.mark.plumbing
+
 _PORT = """\
 import os, resource, sys, time
 sys.path.append({root!r})

@@ -16,6 +16,8 @@ from packaging.utils import canonicalize_name
 
 from auditing import ROOT
 
+pytestmark = pytest.mark.plumbing
+
 LAYERS = [
     {"errors"},
     {"requirements"},

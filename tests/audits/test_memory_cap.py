@@ -6,7 +6,10 @@ import pytest
 
 from auditing import command, program, run
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces `ulimit -v`")
+pytestmark = [
+    pytest.mark.plumbing,
+    pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces `ulimit -v`"),
+]
 
 
 @pytest.mark.parametrize(

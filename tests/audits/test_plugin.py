@@ -8,6 +8,8 @@ import pytest
 
 import auditing
 
+pytestmark = pytest.mark.plumbing
+
 FEW = ("--tokequiv-profile=quick", "--tokequiv-report-dir=out", "-k", "same_model or own")
 AGREEING = ("--model=hf:demo", "--against=hf:demo", *FEW)
 # Hypothesis's plugin alone takes longer to load than most of these runs.

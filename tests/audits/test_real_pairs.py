@@ -14,7 +14,7 @@ from tokequiv.formats.accept_file import read_entries
 from tokequiv.formats.accept_writing import Change, change_entries
 from tokequiv.formats.gguf_metadata import read_metadata, write_vocab_only
 
-pytestmark = [pytest.mark.library, pytest.mark.slow]
+pytestmark = pytest.mark.slow
 FOCUSED = "same_ or text_edges or hazards or ordinary"
 
 
@@ -43,6 +43,7 @@ def one(report, words, candidate=None):
     return finding
 
 
+@pytest.mark.library
 def test_t5_in_sentencepiece_and_javascript(capfd):
     real.need_program("node")
     report = audit(real.model("t5"))
@@ -72,6 +73,7 @@ def test_hiding_t5s_special_pieces_changes_no_other_text(tmp_path):
     assert audit(*sources, cases="ordinary", corpus=[corpus], accept=accept).verdict == "agree"
 
 
+@pytest.mark.library
 def test_an_accepted_nfkc_has_the_unicode_version_of_the_candidate(tmp_path):
     """NFKC changes U+1E030 since Unicode 15, and U+1DF95 since Unicode 18, which Node 20 does not have."""
     real.need_program("node")
@@ -104,6 +106,7 @@ def test_a_faithful_conversion_has_no_new_finding(sources):
     assert (report.verdict, causes(report)) == ("agree", [])
 
 
+@pytest.mark.library
 def test_gpt2_in_two_runtimes():
     real.need_program("node")
     sources = (hf("gpt2"), llamacpp("gpt-2"), f"gguf:{real.gguf('gpt-2')}", f"js:{real.model('gpt2')}")
@@ -143,6 +146,7 @@ def test_a_wrong_pre_is_told_the_right_one(tmp_path):
     assert "The file is wrong" in finding.blame
 
 
+@pytest.mark.library
 def test_qwen3_loses_nfc_in_its_gguf():
     report = audit(hf("qwen3"), llamacpp("qwen2"), cases=FOCUSED)
     assert "GGUF cannot express" in one(report, "NFC is lost").blame

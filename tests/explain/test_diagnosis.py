@@ -18,6 +18,8 @@ from tokequiv.patches.fitted import patch_of
 from tokequiv.patches.members import Members
 from tokequiv.patches.pattern import Pattern, Slot
 
+pytestmark = pytest.mark.plumbing
+
 
 def diagnosis(toy, item):
     """The cause that the witness gets, as it is told, and its `when`."""

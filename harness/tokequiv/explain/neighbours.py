@@ -27,7 +27,7 @@ _REPEATS = (2, 3, 4, 5, 9, 17)
 _EVERY_PLACE = 12
 """In a longer witness, only this many places are varied."""
 _SAMPLED_IDS = _RUN_INTO = 40
-_CORNERS = 120
+_CORNERS, _IN_TOKENS = 120, 10
 _OF_A_SHAPE, _SHAPES = 2, 500
 _MIXED = ("the naïve café owner", "地図と言葉", "😀 and 𝒳", "line\n", "12345 things,", "internationalization")
 _FAR_OFF = ("é and ", " and é")
@@ -180,14 +180,16 @@ class Neighbours:
         return self._placed(matcher, site, list(rows), rng)
 
     def corners(self, matcher: Matcher, site: Site, rng: Random) -> list[Any]:
-        """The same, with the ends of each range of a slot in turn."""
+        """The same with the ends of each range of a slot in turn, also inside the tokens that hold them."""
         slots, rows = matcher.pattern.slots, []
         for at, slot in enumerate(slots):
             ends = sorted({code for each in self._ranges(matcher, site, slot) for code in each})
             for code in rng.sample(ends, min(len(ends), _CORNERS)) if not slot.strings else ():
                 drawn = [self._draw(matcher, site, each, rng) for each in slots]
                 rows.append([*chain(*drawn[:at], [code] * max(1, slot.run), *drawn[at + 1 :])])
-        return self._placed(matcher, site, rows, rng)
+        cores = sorted({"".join(map(chr, row)) for row in rows if site not in OF_IDS})[:_IN_TOKENS]
+        texts = [text for core in cores for text in self.tokens_holding(core.encode(), rng, _IN_TOKENS)]
+        return [*self._placed(matcher, site, rows, rng), *self.reaching(site, texts)]
 
     def _ranges(self, matcher: Matcher, site: Site, slot: Slot) -> tuple[Range, ...]:
         ranges = matcher.alphabet.ranges(slot.members)

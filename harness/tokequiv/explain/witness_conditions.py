@@ -10,7 +10,7 @@ from typing import Any
 from tokequiv.compare.outcome import LONG, Outcome
 from tokequiv.excuse.cause import Cause
 from tokequiv.excuse.trigger import Trigger
-from tokequiv.explain.conditions import Condition, Conditions, any_of
+from tokequiv.explain.conditions import DEAR, Condition, Conditions, any_of
 from tokequiv.explain.length_fits import roundest_up_to
 from tokequiv.explain.neighbours import Neighbours
 from tokequiv.explain.pattern_fit import Cell, Draft, members_like
@@ -140,7 +140,7 @@ class WitnessConditions:
             starts = [item[:each] for each in range(max(1, end - _PHASES + 1), end + 1)]
             return min((len(each) for each, shows in self._shows(starts).items() if shows), default=0)
 
-        if self._cause.deadly or len(item) < _SHORT or not (high := shown_up_to(len(item) - 1)):
+        if self._cause.deadly or not _SHORT <= len(item) <= DEAR or not (high := shown_up_to(len(item) - 1)):
             return item
         low = 0
         while high - low > 1:
