@@ -8,7 +8,7 @@ from bench.causes.subjects import PARTS, Audited, Told
 from bench.causes.verdicts import key_of, of_faults
 
 TOLD = Told(
-    "It drops `a`.", "Only when the text has `a` (3 of 40 such inputs differ).", None, "confirmed", ""
+    "It drops `a`.", "Seen only when the text has `a` (3 of 40 such inputs differ).", None, "confirmed", ""
 )
 
 

@@ -19,14 +19,14 @@ NO_LIMIT = 1 << 30
 _LONGER_WORDS = (*range(1, 1030), 2000, 2048, 4096)
 
 
-def _roundness(size: int) -> float:
+def roundness(size: int) -> float:
     spelled = str(size)
     return max((size & -size).bit_length() - 1, 3 * (len(spelled) - len(spelled.rstrip("0"))))
 
 
 def _sizes(length: int) -> list[int]:
     near = range(length - 1, max(0, length - _WINDOW - 1), -1)
-    return list(dict.fromkeys([*sorted(near, key=_roundness, reverse=True)[:_ROUND], *near[:_NEAREST]]))
+    return list(dict.fromkeys([*sorted(near, key=roundness, reverse=True)[:_ROUND], *near[:_NEAREST]]))
 
 
 def roundest_up_to(length: int) -> int:

@@ -11,7 +11,7 @@ from tokequiv.compare.outcome import LONG, Outcome
 from tokequiv.excuse.cause import Cause
 from tokequiv.excuse.trigger import Trigger
 from tokequiv.explain.conditions import DEAR, Condition, Conditions, any_of
-from tokequiv.explain.length_fits import roundest_up_to
+from tokequiv.explain.length_fits import roundest_up_to, roundness
 from tokequiv.explain.neighbours import Neighbours
 from tokequiv.explain.pattern_fit import Cell, Draft, members_like
 from tokequiv.explain.sweep import Effort
@@ -127,6 +127,8 @@ class WitnessConditions:
         # A fault that shows at only some lengths may begin before the first that was seen.
         for below in (roundest_up_to, int) if item != self._item else (int,):
             sizes = {unit: below(measure(item)) - 1 for unit, measure in units.items()}
+            # Where no input tells the units apart, the first is named.
+            sizes = dict(sorted(sizes.items(), key=lambda each: -roundness(each[1] + 1)))
             yield from (made.longer(self._site, size, unit) for unit, size in sizes.items())
             yield from (made.long_word(size, unit) for unit, size in sizes.items() if is_a_word)
         if isinstance(item, str) and isinstance(self._witness.expected, list) and not self._cause.deadly:
