@@ -96,6 +96,11 @@ def test_a_rare_exception_is_found_and_told():
     assert when != "When the text has `§` (U+00A7)."
 
 
+def test_a_fresh_input_that_gets_a_third_answer_is_not_passed_over():
+    found, _ = diagnosis(Toy(encoded=lambda text: text.replace("§€", "X€").replace("§", "")), "§")
+    assert "its answer is another still" in found.sentence
+
+
 def test_a_length_is_told_in_its_own_unit_from_where_it_starts():
     """It fails at only every other length, so the witness is far longer than the limit."""
 

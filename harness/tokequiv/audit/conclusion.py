@@ -134,7 +134,8 @@ def _summaries(comparison: Comparison, *, at_once: bool) -> dict[Cause, summary.
             explainer.known.merge([part], owner)
             _credit(comparison, [part], owner)
             del found[part]
-        for key, causes in fragments.alike_and_unconfirmed(explainer, found).items():
+        alike = fragments.alike_and_unconfirmed(explainer, found)
+        for key, causes in (alike | fragments.invalid_answers(explainer, found)).items():
             whole = _merge(comparison, key, causes)
             found = {c: each for c, each in found.items() if c not in causes} | {
                 whole: _told(comparison, whole)

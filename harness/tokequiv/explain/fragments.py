@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import permutations
+from typing import Any
 
 from tokequiv.compare.outcome import Outcome
 from tokequiv.excuse.cause import Cause
 from tokequiv.explain.explainer import Explainer
-from tokequiv.explain.reading import LONG_TEXT, SEGMENTATION
+from tokequiv.explain.reading import LONG_TEXT, NOT_UTF8, SEGMENTATION, how_it_fails
 from tokequiv.explain.summary import Summary
 from tokequiv.explain.telling import is_incomplete
 from tokequiv.ops.answers import parting
@@ -65,13 +66,37 @@ def _is_a_case_of(explainer: Explainer, whole: Summary, cause: Cause, summary: S
     )
 
 
-def _one_invalid_answer(summaries: Mapping[Cause, Summary]) -> Iterator[tuple[Cause, Cause]]:
-    """An answer that is not UTF-8 is one symptom, though the message varies with its bytes."""
-    first: dict[str, Cause] = {}
+def _fail_alike(explainer: Explainer, summaries: Mapping[Cause, Summary]) -> Iterator[list[Cause]]:
+    """Under the same options, or the joined trigger would accept more than was seen."""
+    groups: dict[Any, list[Cause]] = {}
     for cause, each in summaries.items():
-        start, is_invalid, _ = cause.key.partition("UnicodeDecodeError")
-        if each.cause and is_invalid and (owner := first.setdefault(start, cause)) is not cause:
-            yield cause, owner
+        if each.cause and each.witness.failure and cause in explainer.known.triggers:
+            options = frozenset(explainer.known.triggers[cause].needs.items())
+            groups.setdefault((how_it_fails(each.witness), options), []).append(cause)
+    return (causes for causes in groups.values() if len(causes) > 1)
+
+
+def _failures_of_a_known_condition(
+    explainer: Explainer, summaries: Mapping[Cause, Summary]
+) -> Iterator[tuple[Cause, Cause]]:
+    for causes in _fail_alike(explainer, summaries):
+        owner = next((each for each in causes if _is_confirmed(summaries[each])), None)
+        if owner and (needs := summaries[owner].needs):
+            parts = (each for each in causes if each is not owner and not each.deadly)
+            yield from (
+                (each, owner)
+                for each in parts
+                if all(map(needs, [summaries[each].witness, *explainer.witnesses[each].minimal]))
+            )
+
+
+def invalid_answers(explainer: Explainer, summaries: Mapping[Cause, Summary]) -> dict[str, list[Cause]]:
+    """By the key of their finding, decodings that are not UTF-8: the message varies with their bytes."""
+    return {
+        min(each.key for each in causes): causes
+        for causes in _fail_alike(explainer, summaries)
+        if how_it_fails(summaries[causes[0]].witness).endswith(NOT_UTF8)
+    }
 
 
 def leftovers(explainer: Explainer, summaries: Mapping[Cause, Summary]) -> Iterator[tuple[Cause, Cause]]:
@@ -88,7 +113,7 @@ def leftovers(explainer: Explainer, summaries: Mapping[Cause, Summary]) -> Itera
             or (is_incomplete(explainer, owner) and _are_related(explainer, whole, part))
         )
 
-    yield from _one_invalid_answer(summaries)
+    yield from _failures_of_a_known_condition(explainer, summaries)
     owners: set[Cause] = set()
     for cause in (each for each in [*told][::-1] if each not in owners):
         if owner := next((each for each in told if each is not cause and is_part(cause, each)), None):
@@ -124,7 +149,7 @@ def alike_and_unconfirmed(explainer: Explainer, summaries: Mapping[Cause, Summar
 
 def merged(explainer: Explainer, key: str, causes: Sequence[Cause]) -> Cause:
     """One cause in the place of several."""
-    whole = Cause(key, "unknown", causes[0].sentence)
+    whole = Cause(key, "unknown", causes[0].sentence, kind=causes[0].kind)
     if (key == SEGMENTATION and len(causes) > 2) or not explainer.pervasive.isdisjoint(causes):
         explainer.pervasive.add(whole)
     explainer.known.merge(causes, whole)

@@ -31,6 +31,7 @@ _CORNERS, _IN_TOKENS = 120, 10
 _OF_A_SHAPE, _SHAPES = 2, 500
 _MIXED = ("the naïve café owner", "地図と言葉", "😀 and 𝒳", "line\n", "12345 things,", "internationalization")
 _FAR_OFF = ("é and ", " and é")
+_OFTEN_NORMALIZED = "\x01\u200c\ufffd▁"
 _RARE = ("𝒳", "绰 鬱", "ᚠ")
 
 
@@ -103,7 +104,7 @@ class Neighbours:
 
     def awkward(self, item: Any) -> list[Any]:
         """The item with each kind of character at each place, and inside the tokens that spell it."""
-        others = self._like(item, [*_STAND_INS, *_OTHER_STAND_INS, *_FAR_OFF])
+        others = self._like(item, [*_STAND_INS, *_OTHER_STAND_INS, *_FAR_OFF, *_OFTEN_NORMALIZED])
         places = dict.fromkeys((*range(0, len(item), 1 + len(item) // _EVERY_PLACE), len(item)))
         inputs = [item[:at] + other + item[at:] for at in places for other in others]
         inputs += [item[:at] + other + item[at + 1 :] for at in places for other in others]

@@ -21,6 +21,7 @@ from tokequiv.ops.decode import Decode
 
 SEGMENTATION, JOINED, LONG_TEXT = "segmentation", "joined", "long-text"
 """The keys of: the same text in other pieces, a token across the reference's cut, and a fault of length."""
+NOT_UTF8 = "UnicodeDecodeError"
 _PLAIN = re.compile("[ -~]")
 _ABOUT_LENGTH = 200
 """No added token or word is this long."""
@@ -79,6 +80,12 @@ class Spelling:
             if self.same_text and ours < theirs
             else None
         )
+
+
+def how_it_fails(outcome: Outcome) -> str:
+    """Without the input's length. A decoding that is not UTF-8 is one symptom, whatever its bytes."""
+    key = failure_symptom(outcome._replace(input=outcome.input[:0])).key
+    return "".join(key.partition(NOT_UTF8)[:2]) if isinstance(outcome.op, Decode) else key
 
 
 class Reader:

@@ -58,8 +58,11 @@ def _often(tally: Tally) -> str:
     return f"{start} when {tally.condition.phrase}: {counts}."
 
 
-def in_words(tallies: Sequence[Tally]) -> str | None:
-    """A condition that is needed and enough; else one of each, with how often the first is enough."""
+def in_words(tallies: Sequence[Tally], *, from_few: bool) -> str | None:
+    """A condition that is needed and enough; else one of each, with how often the first is enough.
+
+    What few inputs bore out, and none tried to refute, is told only with its counts.
+    """
     needed = sorted(
         (each for each in tallies if each.is_necessary),
         key=lambda t: (
@@ -77,7 +80,7 @@ def in_words(tallies: Sequence[Tally]) -> str | None:
     )
     if needed:
         share, phrase = needed[0].meeting, needed[0].condition.phrase
-        if share.is_all:
+        if share.is_all and not (from_few and phrase):
             return f"When {phrase}." if phrase else f"On all ordinary inputs: {share} differ."
         start = (
             f"Seen only when {phrase} ({share} such inputs differ)"
@@ -90,7 +93,7 @@ def in_words(tallies: Sequence[Tally]) -> str | None:
     if enough:
         return (
             f"When {enough.condition.phrase}, and on some other inputs too."
-            if enough.meeting.is_all
+            if enough.meeting.is_all and not from_few
             else _often(enough)
         )
     best = max(tallies, key=lambda each: each.plain.rate - each.others.rate, default=None)

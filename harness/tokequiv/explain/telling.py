@@ -95,7 +95,8 @@ def told(explainer: Explainer, cause: Cause, summary: Summary) -> Summary:
         words = Sentences(known.patched, known.pair.description)
         sentence = words.of(cause.patch.cause, united(changes)[:1] if is_a_list else changes)
         sentence += " It does the same in further places." * is_a_list
-        sentence += _in_the_witness(explainer, cause, witness) + _INCOMPLETE * is_incomplete(explainer, cause)
+        has_missed = is_incomplete(explainer, cause) or any(each.has_missed for each in results.values())
+        sentence += _in_the_witness(explainer, cause, witness) + _INCOMPLETE * has_missed
         exceptions = (each.exception for each in results.values() if each.exception is not None)
         sentence += "".join(_except_on(explainer, each) for each in islice(exceptions, 1))
         return replace(

@@ -8,13 +8,13 @@ from functools import cached_property, partial
 from random import Random
 from typing import Any, NamedTuple
 
-from tokequiv.compare.outcome import Outcome, failure_symptom
+from tokequiv.compare.outcome import Outcome
 from tokequiv.excuse.cause import Cause
 from tokequiv.excuse.known_causes import without_triggers
 from tokequiv.excuse.trigger import Trigger
 from tokequiv.explain.conditions import Condition, Conditions, any_of
 from tokequiv.explain.neighbours import Neighbours
-from tokequiv.explain.reading import Reader
+from tokequiv.explain.reading import Reader, how_it_fails
 from tokequiv.explain.split_fits import telling_texts, texts_for
 from tokequiv.explain.tallies import Share, Tally, in_words
 from tokequiv.explain.trials import Verdict, is_broken, verdict_on
@@ -39,6 +39,8 @@ class Verified(NamedTuple):
     needs: Callable[[Outcome], bool] | None = None
     exception: Any = None
     """The shortest input on which the change would act, and the candidate does not."""
+    has_missed: bool = False
+    """On some input both act, and differently."""
 
 
 class Verification:
@@ -65,7 +67,7 @@ class Verification:
         new = [item for item in new if not (self._triggers and without_triggers(item, self._triggers)[1])]
         outcomes = self._past_deaths(new) if self._cause.deadly else known.pair.ask_past_crashes(op, new)
         for each in (each for each in outcomes if each.failure and self._witness.failure):
-            if failure_symptom(each).key == failure_symptom(self._witness).key or self._cause.deadly:
+            if how_it_fails(each) == how_it_fails(self._witness) or self._cause.deadly:
                 self._shown[each.input] = each, True
         answered = [each for each in outcomes if not (each.failure or each.unanswered)]
         if not (self._witness.failure or is_broken(self._witness)):
@@ -121,9 +123,12 @@ class Verification:
             for item, each in self._verdicts.items()
             if item not in met and hash(item) not in self._neighbours.fitted_on
         }
-        exact, when = any(each.is_exact for each in tallies), self._with_options(in_words(tallies))
+        exact = any(each.is_exact for each in tallies)
+        when = self._with_options(in_words(tallies, from_few=self._cause.deadly))
+        needed = (each.condition for each in tallies if each.is_necessary and each.condition.phrase)
+        needs = next((each.holds for each in needed), None)
         if self._witness.failure:
-            return Verified(exact, when)
+            return Verified(exact, when, needs)
         verdicts = [each for item, each in fresh.items() if item not in self._hard]
         spoiled = [item for item, each in fresh.items() if each is Verdict.SPOILED]
         fixed, fewest = verdicts.count(Verdict.FIXED), 0 if exact and len(self._item) <= 1 else _FEWEST_FIXED
@@ -133,10 +138,9 @@ class Verification:
             # One pair of rival segmentations cannot tell whose score is off.
             shown = (self._shown[item][0] for item, each in self._verdicts.items() if each is Verdict.FIXED)
             holds = holds and len({repr(parting(*each[2:4])) for each in shown}) > _FEWEST_FIXED
-        needed = (each.condition for each in tallies if each.is_necessary and each.condition.phrase)
-        needs = next((each.holds for each in needed), None)
+        confirmed = bool(self._own) and holds and fixed >= fewest
         exception = min(spoiled, key=len, default=None)
-        return Verified(bool(self._own) and holds and fixed >= fewest, when, needs, exception)
+        return Verified(confirmed, when, needs, exception, Verdict.MISSED in fresh.values())
 
     def _general_inputs(self, rng: Random) -> list[Any]:
         near, item = self._neighbours, self._item
