@@ -29,6 +29,7 @@ _MISSED = 10
 """Another fault that no check has met may upset one fresh answer in this many."""
 _COUNTS = ((200, 40), (5_000, 12), (100_000, 6), (1 << 40, 3))
 """Up to each length of witness, the new inputs made for a condition."""
+_FEW = 10
 _USUAL = 0.05
 """A fault that shows in fewer of the ordinary inputs has a narrower condition than none."""
 
@@ -124,7 +125,7 @@ class Verification:
             if item not in met and hash(item) not in self._neighbours.fitted_on
         }
         exact = any(each.is_exact for each in tallies)
-        when = self._with_options(in_words(tallies, from_few=self._cause.deadly))
+        when = self._with_options(in_words(tallies, from_few=self._count < _FEW))
         needed = (each.condition for each in tallies if each.is_necessary and each.condition.phrase)
         needs = next((each.holds for each in needed), None)
         if self._witness.failure:
