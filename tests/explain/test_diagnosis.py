@@ -15,7 +15,7 @@ from tokequiv.ops.decode import Decode
 from tokequiv.ops.encode import Encode
 from tokequiv.patches.changes import Rewrite
 from tokequiv.patches.fitted import patch_of
-from tokequiv.patches.members import Members
+from tokequiv.patches.members import CHARACTERS, Members
 from tokequiv.patches.pattern import Pattern, Slot
 
 pytestmark = pytest.mark.plumbing
@@ -96,6 +96,11 @@ def test_a_rare_exception_is_found_and_told():
     assert when != "When the text has `§` (U+00A7)."
 
 
+def test_a_condition_is_not_called_needed_where_an_input_near_the_witness_does_without_it():
+    _, when = diagnosis(Toy(encoded=sub("(?<=a)(€?)§", r"\1")), "a§")
+    assert when.startswith("Seen only when the text has `§` (U+00A7) (")
+
+
 def test_a_fresh_input_that_gets_a_third_answer_is_not_passed_over():
     found, _ = diagnosis(Toy(encoded=lambda text: text.replace("§€", "X€").replace("§", "")), "§")
     assert "its answer is another still" in found.sentence
@@ -124,6 +129,17 @@ def toy_findings(toy, cases="hazards"):
 def test_two_causes_with_one_symptom_are_two_findings():
     found = toy_findings(Toy(encoded=sub("[\u200b$]", "")))
     assert sorted(each.witness["text"] for each in found) == ["$", "\u200b"]
+
+
+def test_dropping_the_unassigned_and_having_newer_tables_are_two_causes():
+    unassigned, *recent = (CHARACTERS.term(each) for each in ("newer:16.0", "Cf&newer:9.0", "Po&newer:9.0"))
+    dropped = unassigned | recent[0] | recent[1]
+    toy = Toy(encoded=lambda text: "".join(char for char in text if not dropped >> ord(char) & 1))
+    with comparison(toy) as compared:
+        witnesses = compared.pair.ask(Encode(), ["\u0378", "\u0890", "\u061d"])
+        first, *later = map(compared.explainer.patched_cause, witnesses)
+    assert first not in later
+    assert len(set(filter(None, later))) == 1
 
 
 def test_one_cause_in_two_operations_is_one_finding():

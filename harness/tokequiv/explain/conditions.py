@@ -12,8 +12,9 @@ from tokequiv.explain.families import tokens_in
 from tokequiv.explain.length_fits import NO_LIMIT
 from tokequiv.explain.neighbours import Neighbours
 from tokequiv.explain.phrases import Phrases, listed, quoted
-from tokequiv.formats.surface import unspell_bytes
+from tokequiv.formats.surface import surfaces, unspell_bytes
 from tokequiv.inputs import unicode
+from tokequiv.inputs.utf8 import completions
 from tokequiv.ops.units import UNITS
 from tokequiv.patches import changes, lengths, splits
 from tokequiv.patches.changes import AnyChange, Site, Unit
@@ -177,6 +178,22 @@ class Conditions:
                 yield Condition(
                     f"the text is not in {form}", partial(_is_not_in, form), partial(self._not_in, form)
                 )
+
+    def bytes_without_a_token(self) -> Iterator[Condition]:
+        """For a byte-level vocabulary that lacks some."""
+        if not (self._description and self._description.byte_level):
+            return
+        known = {data[0] for data in surfaces(self._description) if len(data) == 1}
+        lacking = [bytes([byte]) for byte in range(256) if byte not in known]
+        chars = [(head + each + tail).decode() for each in lacking for head, tail in completions(each, 4)]
+        if chars:
+            yield Condition(
+                "the text has a byte that has no token",
+                lambda o: not known.issuperset(o.input.encode()),
+                lambda rng, count: [
+                    self._neighbours.framed(each, rng) for each in rng.choices(chars, k=count)
+                ],
+            )
 
     def _repeated(self, rng: Random, count: int) -> list[str]:
         return [

@@ -20,7 +20,7 @@ from tokequiv.excuse.known_causes import Account, KnownCauses, likeness, without
 from tokequiv.excuse.trigger import Trigger
 from tokequiv.explain.attribution import MOST_PARTS, beside_broken_bytes, extended_by, half_explaining
 from tokequiv.explain.deaths import MOST_DEATHS, shrink_death
-from tokequiv.explain.families import family_of
+from tokequiv.explain.families import key_for
 from tokequiv.explain.generalize import Generalizer
 from tokequiv.explain.patch_search import PatchSearch
 from tokequiv.explain.reading import SEGMENTATION, Reader
@@ -201,7 +201,8 @@ class Explainer:
             return known.add(
                 Cause(patch.key, patch.stage, patch.cause, confidence="confirmed", fix=patch.fix, patch=patch)
             )
-        cause = extended_by(known, patch.change) if patch.change else None
+        key = key_for(patch, self.pair.description)
+        cause = extended_by(known, patch.change) if patch.change else known.find(key)
         if cause and len(known.patches_of(cause)) < MOST_PARTS:
             known.add_patch(cause, patch)
             return cause
@@ -211,7 +212,6 @@ class Explainer:
             return known.add(
                 cause, self.generalizer.trigger_for(cause, witness, seen) | Trigger.under(witness.op)
             )
-        key = family_of(patch.change, self.pair.description) if patch.change else patch.key
         return known.add(Cause(key, patch.stage, seen.sentence, confidence="suspected", patch=patch))
 
     def _credit_pervasive_causes(self, accounts: Sequence[Account]) -> None:

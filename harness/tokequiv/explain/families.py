@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from tokequiv.explain.reading import SEGMENTATION
-from tokequiv.explain.sweep import main_group
+from tokequiv.explain.sweep import has_unassigned, is_dated, main_group
 from tokequiv.formats.description import Description
 from tokequiv.patches import changes
 from tokequiv.patches.changes import AnyChange
+from tokequiv.patches.dated_normalizers import DATED_MARKS
 from tokequiv.patches.fitted import OF_IDS
 from tokequiv.patches.members import (
     ALL,
@@ -22,6 +23,7 @@ from tokequiv.patches.members import (
     ranges_in,
     tokens_of,
 )
+from tokequiv.patches.patch import Patch
 from tokequiv.patches.pattern import Pattern, Slot
 from tokequiv.patches.rewrites import ARITHMETIC
 from tokequiv.patches.splits import EVERYWHERE
@@ -33,6 +35,19 @@ _SPACE = 1 << ord(" ")
 NAMED = {"decoded:drop:Z:beside": "output:clean-up", "text:drop:Z:edge": "normalizer:+stripping"}
 """For a family, how the key of a standard step begins that ports extend in that way."""
 _ACTIONS = {"keep spaced": "keep"}
+_TABLES = "normalizer:tables"
+"""Newer tables show in each category that the normalizer treats apart."""
+
+
+def key_for(patch: Patch, description: Description | None) -> str:
+    if patch.change:
+        return family_of(patch.change, description)
+    return _TABLES if patch.key.startswith(DATED_MARKS) else patch.key
+
+
+def _is_dated(change: AnyChange) -> bool:
+    members = _members(change)
+    return bool(members and members.terms and all(map(is_dated, members.terms)))
 
 
 def family_of(change: AnyChange, description: Description | None) -> str:
@@ -41,6 +56,8 @@ def family_of(change: AnyChange, description: Description | None) -> str:
         case changes.Rewrite() if change.site in OF_IDS:
             site = "ids" if change.action in (*ARITHMETIC, "put", "swap") else change.site
             return f"{site}:{change.action}:{_place(change.pattern)}"
+        case changes.Rewrite(site="text") if _is_dated(change):
+            return _TABLES
         case changes.Rewrite():
             action = _ACTIONS.get(change.action, change.action)
             return f"{change.site}:{action}:{_kind(change.pattern)}:{_place(change.pattern)}"
@@ -129,6 +146,8 @@ def are_kin(one: AnyChange, other: AnyChange, description: Description | None) -
         return 3 * (ours & theirs).bit_count() >= max(ours.bit_count(), theirs.bit_count())
     first, second = _members(one), _members(other)
     if first and second and _shape(one) == _shape(other):
+        if any(_is_dated(a) and has_unassigned(b) for a, b in ((one, second), (other, first))):
+            return False
         return first == second or _lie_together(CHARACTERS.ranges(first), CHARACTERS.ranges(second))
     if not (isinstance(one, changes.Rewrite) and isinstance(other, changes.Rewrite)):
         return False

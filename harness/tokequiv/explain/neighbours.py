@@ -108,6 +108,8 @@ class Neighbours:
         places = dict.fromkeys((*range(0, len(item), 1 + len(item) // _EVERY_PLACE), len(item)))
         inputs = [item[:at] + other + item[at:] for at in places for other in others]
         inputs += [item[:at] + other + item[at + 1 :] for at in places for other in others]
+        (letter,) = self._like(item, "b")
+        inputs += [each for other in others for each in (item + other + letter, letter + other + item)]
         data = item.encode() if isinstance(item, str) else b"".join(map(self.surface, item))
         texts = self.tokens_holding(data.strip(), Random(0), _SAMPLED_IDS) if data.strip() else []
         return [*inputs, *self._like(item, [*texts, *_MIXED, *_RARE])]

@@ -98,9 +98,11 @@ class Sentences:
         chars = list(map(chr, {*codes[:: 1 + len(codes) // _SAMPLED], *chain(*ranges)}))
         normalize = self._patched.stepwise.normalizer(self._patched.description.normalizer)
         results = (each.partition("0")[2].rpartition("0")[0] for each in normalize([f"0{c}0" for c in chars]))
-        verbs = sorted({_verb(char, new) for char, new in zip(chars, results, strict=True) if new != char})
+        changed = [_verb(char, new) for char, new in zip(chars, results, strict=True) if new != char]
+        if not (verbs := sorted(set(changed))):
+            return ""
         what = listed(verbs) if len(verbs) <= 2 else "does not"
-        return f", where the reference's normalizer {what}" if verbs else ""
+        return f", where the reference's normalizer {what if len(changed) == len(chars) else 'changes some'}"
 
 
 def _verb(old: str, new: str) -> str:

@@ -13,6 +13,8 @@ from functools import cache, partial, reduce
 from itertools import groupby, pairwise
 from operator import and_, eq
 
+from msgspec.structs import replace
+
 from tokequiv.formats.description import Description
 from tokequiv.formats.surface import surfaces
 from tokequiv.inputs import unicode
@@ -120,9 +122,10 @@ def _character_terms(code: int, _: int) -> list[str]:
     bases = [*categories, *properties, *others]
     terms = [*bases, *spans, *(f"{base}&{span}" for base in bases for span in spans if span != ALL)]
     terms += [f"{base}&Alphabetic" for base in categories[:2] if "Alphabetic" in properties]
+    assigned = [term for term in terms[:2] + terms[-2:] if term.partition("&")[0] not in ("C", "Cn")]
     # A side's own tables may be older than ours, and it then puts what is newer in another class.
     return [*terms, *newer, *(f"{term}&{age}" for term in terms for age in older if term != ALL)] + [
-        f"{term}&{age}" for term in terms[:2] + terms[-2:] for age in newer
+        f"{term}&{age}" for term in assigned for age in newer
     ]
 
 
@@ -215,7 +218,7 @@ class _Sweep:
                 if wrong <= max(min(_EXCEPTIONS, gain // 4), gain // _RARE):
                     ranked[term] = (
                         gain - 2 * wrong,
-                        -term.count("&") + (f"&{NEWER}" in term and self._exact),
+                        -term.count("&") + (is_dated(term) and self._exact),
                         term == ALL and not self._exact,
                     )
         top = max(ranked.values(), default=None)
@@ -261,7 +264,25 @@ def characters_like(
                     for code in codes_in(ranges_in(bits))
                 )
     members = sweep.cover(_in_one_run)
-    return of_one_kind(members, first) if one_kind else members
+    return of_one_kind(_of_one_age(members, first), first) if one_kind else members
+
+
+def is_dated(term: str) -> bool:
+    """Whether it is the recent part of a category or property."""
+    return f"&{NEWER}" in term
+
+
+def has_unassigned(members: Members) -> bool:
+    return any(term.startswith((NEWER, "Cn")) for term in members.terms)
+
+
+def _of_one_age(members: Members, first: int) -> Members:
+    """To treat unassigned code points apart is one fault, and to have newer tables is another."""
+    dated = tuple(filter(is_dated, members.terms))
+    if not (dated and has_unassigned(members)):
+        return members
+    rest = replace(members, terms=tuple(each for each in members.terms if each not in dated))
+    return rest if CHARACTERS.bits(rest) >> first & 1 else Members(dated, minus=members.minus)
 
 
 def _category(run: Range) -> str:

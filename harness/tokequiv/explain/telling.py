@@ -93,7 +93,8 @@ def told(explainer: Explainer, cause: Cause, summary: Summary) -> Summary:
     changes = [patch.change for patch in patches if patch.change]
     if confirmed and patches and cause.patch and (not is_a_list or _have_one_action(changes)):
         words = Sentences(known.patched, known.pair.description)
-        sentence = words.of(cause.patch.cause, united(changes)[:1] if is_a_list else changes)
+        named = " ".join(patch.cause for patch in patches if not patch.change)
+        sentence = words.of(named, united(changes)[:1] if is_a_list else changes)
         sentence += " It does the same in further places." * is_a_list
         has_missed = is_incomplete(explainer, cause) or any(each.has_missed for each in results.values())
         sentence += _in_the_witness(explainer, cause, witness) + _INCOMPLETE * has_missed

@@ -83,7 +83,9 @@ class Verification:
             verdict = verdict_on(old, patched, was_right, known.is_right)
             self._verdicts |= {old.input: verdict} if verdict else {}
             in_trigger = not self._own or any(known.triggers[self._cause].spans_in(old.input))
-            if was_right or verdict is Verdict.FIXED or (in_trigger and self._looks_alike(old)):
+            # Beyond its changes, a difference that nothing explains may still be its own if made so near it.
+            is_near = in_trigger or old.input in self._hard
+            if was_right or verdict is Verdict.FIXED or (is_near and self._looks_alike(old)):
                 self._shown[old.input] = old, not was_right
         return {item: self._shown[item][1] for item in inputs if item in self._shown}
 
@@ -226,7 +228,6 @@ class Verification:
             if not self._known.pair.cannot(other := self._op.flipped(name)):
                 asked = self._known.pair.answered(other, [self._item])
                 others = [patch for owner, patch in self._known.parts if owner is not self._cause]
-                needed += (
-                    [f"{name}={str(on).lower()}"] if asked and self._known.predicted(asked, others)[0] else []
-                )
+                if asked and asked[0][2:4] != self._witness[2:4] and self._known.predicted(asked, others)[0]:
+                    needed.append(f"{name}={str(on).lower()}")
         return f"With {' and '.join(needed)}, {when[0].lower()}{when[1:]}" if needed else when

@@ -67,6 +67,7 @@ class WitnessConditions:
         if isinstance(item, str):
             may_be_forms = self._cause.stage in ("normalizer", "unknown") and len(item) <= _MOST_WIDENED
             yield from made.of_whole_texts(item, normal_forms=may_be_forms)
+            yield from (each for each in made.bytes_without_a_token() if each.holds(self._witness))
         drafts, added = self._widened(), made.holding("text", Pattern((Slot(strings="added"),)))
         for variant in dict.fromkeys((tuple(drafts), tuple(map(_plainer, drafts)))):
             yield any_of([made.holding(self._site, each.pattern) for each in variant])

@@ -27,6 +27,9 @@ _HIGHEST_MARK, _LOWEST_MARK = "\u0345", "\u0334"
 """By combining class: any other mark that an engine knows changes places with one of them."""
 
 
+DATED_MARKS = "normalizer:marks"
+
+
 def normalize_as_of(version: unicode.Version, form: str, text: str) -> str:
     runs = groupby(text, lambda char: char.isascii() or (unicode.age(char) or version) <= version)
     return "".join(unicode.normalize(form, "".join(run)) if known else "".join(run) for known, run in runs)
@@ -122,7 +125,7 @@ def dated_marks_suspects(description: Description) -> Iterator[Patch]:
                 *[{"type": "Lowercase"}] * bool(step.get("lowercase")),
             ]
             yield Patch(
-                f"normalizer:marks:{name}",
+                f"{DATED_MARKS}:{name}",
                 "normalizer",
                 f"In stripping accents, the candidate removes the nonspacing marks (Mn) of Unicode {name}, "
                 "and the reference those of older tables.",
