@@ -33,8 +33,6 @@ _SUBJECTS = {
 }
 _THRICE = re.compile(r"(.)\1\1", re.DOTALL)
 _EDGE = Slot(edge=True)
-DEAR = 1 << 18
-"""An input that is longer takes seconds, so few of them are tried."""
 _OF_EACH_WIDTH = "aé中𐐨"
 _BLANKS = " \t\n\r\x01\x0b\u200b\u3000\xa0"
 
@@ -57,8 +55,8 @@ def _runs_around(size: int, unit: Unit) -> Callable[[Random], list[Any]]:
     """Characters of each width tell the units apart. Of two lengths, one has its middle in a character."""
 
     def made(_: Random) -> list[Any]:
-        runs = [lengths.head(char * size, size, unit) for char in _OF_EACH_WIDTH]
-        return runs[::2] if size > DEAR else [each for run in runs for each in (run[1:], run, run + run[:1])]
+        runs = (lengths.head(char * size, size, unit) for char in _OF_EACH_WIDTH)
+        return [each for run in runs for each in (run[1:], run, run + run[:1])]
 
     return made
 

@@ -28,6 +28,8 @@ _EVERY_PLACE = 12
 """In a longer witness, only this many places are varied."""
 _SAMPLED_IDS = _RUN_INTO = 40
 _CORNERS, _IN_TOKENS = 120, 10
+DEAR = 1 << 18
+"""An input that is longer takes seconds, so none is made to refute a condition."""
 _OF_A_SHAPE, _SHAPES = 2, 500
 _MIXED = ("the naïve café owner", "地図と言葉", "😀 and 𝒳", "line\n", "12345 things,", "internationalization")
 _FAR_OFF = ("é and ", " and é")
@@ -185,9 +187,10 @@ class Neighbours:
     def corners(self, matcher: Matcher, site: Site, rng: Random) -> list[Any]:
         """The same with the ends of each range of a slot in turn, also inside the tokens that hold them."""
         slots, rows = matcher.pattern.slots, []
+        most = min(_CORNERS, DEAR // (1 + sum(slot.run for slot in slots)))
         for at, slot in enumerate(slots):
             ends = sorted({code for each in self._ranges(matcher, site, slot) for code in each})
-            for code in rng.sample(ends, min(len(ends), _CORNERS)) if not slot.strings else ():
+            for code in rng.sample(ends, min(len(ends), most)) if not slot.strings else ():
                 drawn = [self._draw(matcher, site, each, rng) for each in slots]
                 rows.append([*chain(*drawn[:at], [code] * max(1, slot.run), *drawn[at + 1 :])])
         cores = sorted({"".join(map(chr, row)) for row in rows if site not in OF_IDS})[:_IN_TOKENS]

@@ -13,7 +13,7 @@ from tokequiv.excuse.cause import Cause
 from tokequiv.excuse.known_causes import without_triggers
 from tokequiv.excuse.trigger import Trigger
 from tokequiv.explain.conditions import Condition, Conditions, any_of
-from tokequiv.explain.neighbours import Neighbours
+from tokequiv.explain.neighbours import DEAR, Neighbours
 from tokequiv.explain.reading import Reader, how_it_fails
 from tokequiv.explain.split_fits import telling_texts, texts_for
 from tokequiv.explain.tallies import Share, Tally, in_words
@@ -170,7 +170,7 @@ class Verification:
             shown = self.shows(inputs)
             return list(filter(None, map(partial(self._tally, shown), conditions, examples)))
 
-        if not (tallies := tallied(inputs)) or self._cause.deadly:
+        if not (tallies := tallied(inputs)) or self._cause.deadly or len(self._item) > DEAR:
             return tallies
         hard = self._neighbours.awkward(self._item) if len(self._item) <= _COUNTS[0][0] else []
         for each in (each for each in tallies if each.is_necessary or each.plain.is_all):

@@ -10,9 +10,9 @@ from typing import Any
 from tokequiv.compare.outcome import LONG, Outcome
 from tokequiv.excuse.cause import Cause
 from tokequiv.excuse.trigger import Trigger
-from tokequiv.explain.conditions import DEAR, Condition, Conditions, any_of
+from tokequiv.explain.conditions import Condition, Conditions, any_of
 from tokequiv.explain.length_fits import roundest_up_to, roundness
-from tokequiv.explain.neighbours import Neighbours
+from tokequiv.explain.neighbours import DEAR, Neighbours
 from tokequiv.explain.pattern_fit import Cell, Draft, members_like
 from tokequiv.explain.sweep import Effort
 from tokequiv.explain.witnesses import Witnesses
