@@ -101,6 +101,21 @@ def test_a_condition_is_not_called_needed_where_an_input_near_the_witness_does_w
     assert when.startswith("Seen only when the text has `§` (U+00A7) (")
 
 
+def test_a_ragged_set_that_was_only_glanced_at_is_not_called_needed():
+    def fault(text):
+        if set(text) & set("¤§®"):
+            raise ValueError("no")
+        return text
+
+    with comparison(Toy(encoded=fault)) as compared:
+        (witness,) = compared.pair.ask(Encode(), ["§"])
+        cause = compared.known.add(Cause("ragged", "unknown", "", kind="error"))
+        when = telling.told(compared.explainer, cause, summary.Summary(witness)).when
+    assert re.match(
+        r"Often when the text has `¤`.*`§`.*`®`.*: (\d+) of \1 such inputs differ, and 0 of", when
+    )
+
+
 def test_a_fresh_input_that_gets_a_third_answer_is_not_passed_over():
     found, _ = diagnosis(Toy(encoded=lambda text: text.replace("§€", "X€").replace("§", "")), "§")
     assert "its answer is another still" in found.sentence

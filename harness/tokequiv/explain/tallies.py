@@ -78,6 +78,8 @@ def in_words(tallies: Sequence[Tally], *, from_few: bool) -> str | None:
         key=lambda t: (len(t.condition.phrase) > _LONGEST, t.others.differ, -t.meeting.rate),
         default=None,
     )
+    if needed and needed[0].condition.is_a_sample:
+        return _often(needed[0])
     if needed:
         share, phrase = needed[0].meeting, needed[0].condition.phrase
         if share.is_all and not (from_few and phrase):

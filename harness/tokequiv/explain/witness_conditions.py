@@ -30,6 +30,7 @@ _DULL = re.compile("[A-Za-z ]")
 _MOST_OF_THEM = 0.7
 _READABLE = 4
 """A reader takes in a set of this many parts."""
+_FEW_RANGES = 2
 _PHASES = 3
 """A cut in the middle of a text may do harm at one length in this many."""
 
@@ -70,7 +71,8 @@ class WitnessConditions:
             yield from (each for each in made.bytes_without_a_token() if each.holds(self._witness))
         drafts, added = self._widened(), made.holding("text", Pattern((Slot(strings="added"),)))
         for variant in dict.fromkeys((tuple(drafts), tuple(map(_plainer, drafts)))):
-            yield any_of([made.holding(self._site, each.pattern) for each in variant])
+            whole = any_of([made.holding(self._site, each.pattern) for each in variant])
+            yield whole._replace(is_a_sample=any(_is_ragged(cell) for cell in variant[0].cells))
         for cell in (
             drafts[0].match if len(drafts[0].cells) > 1 and len(drafts[0].match) <= _MOST_WIDENED else ()
         ):
@@ -79,7 +81,7 @@ class WitnessConditions:
                 or cell.slot.strings
                 or (not added.holds(self._witness) and not _DULL.fullmatch(item[cell.start]))
             ):
-                yield made.holding(self._site, Pattern((cell.slot,)))
+                yield made.holding(self._site, Pattern((cell.slot,)))._replace(is_a_sample=_is_ragged(cell))
         if self._site == "text" and added.holds(self._witness):
             yield added
         description, witness = self._neighbours.description, self._witness
@@ -178,6 +180,10 @@ class WitnessConditions:
         words = self._neighbours.words_beside(self._item)
         shown = self._shows([first * left + self._item + last * right for first, last in words])
         return bool(self._item) and sum(shown.values()) >= _MOST_OF_THEM * len(shown) > 0
+
+
+def _is_ragged(cell: Cell) -> bool:
+    return len(cell.slot.members.plus) > _FEW_RANGES
 
 
 def _plainer(draft: Draft) -> Draft:
