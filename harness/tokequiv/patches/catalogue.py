@@ -10,7 +10,12 @@ from tokequiv.formats.accept_file import experiment_name
 from tokequiv.inputs import unicode
 from tokequiv.ops.encode import Encode
 from tokequiv.patches import library_ways, suspects
-from tokequiv.patches.dated_normalizers import CandidateNfkc, dated_marks_suspects, dated_normalizer_suspects
+from tokequiv.patches.dated_normalizers import (
+    DATED_MARKS,
+    CandidateNfkc,
+    dated_marks_suspects,
+    dated_normalizer_suspects,
+)
 from tokequiv.patches.dated_splits import is_recent
 from tokequiv.patches.patch import Patch, adopting
 from tokequiv.patches.stored_names import stored_suspects
@@ -61,6 +66,8 @@ class Catalogue:
         yield from self.documented(witness)
         yield self.settings(witness, residue) + self.pre_tokenizers
         yield from self.last_resorts(witness)
+        if hint.startswith(DATED_MARKS):  # the witness may be of another category that has grown
+            yield self._dated_marks
         yield from stored_suspects(self.description, witness, hint)
         if (recording := self.pair.reference.recording) and recording.unmerged:
             yield [suspects.unmerged_suspect(recording.unmerged)]
