@@ -40,3 +40,14 @@ def test_tokie_cannot_get_worse_behind_its_entries(tmp_path, monkeypatch, model,
     report = audit(reference, f"py:audits.test_accepting_real_ports:{worse.__name__}", **options)
     assert report.verdict == "differ"
     assert op in {each.op for each in new_findings(report)}
+
+
+def test_newer_tables_are_one_entry_that_holds_for_marks_and_format_characters(tmp_path, monkeypatch):
+    real.need_module("kitoken")
+    monkeypatch.chdir(ROOT)
+    pair = f"hf:{real.model('bert')}", "py:examples.published_ports:Kitoken"
+    options = {"cases": "same_model or code_point", "accept": tmp_path / "accepted.toml"}
+    report = audit(*pair, update_accepted=True, **options)
+    (tables,) = [each for each in report.findings if "nonspacing marks" in each.cause]
+    assert "format character" in tables.cause
+    assert audit(*pair, seed=1, **options).verdict == "agree"
