@@ -1,6 +1,7 @@
 """The two are the same model, and no difference between their files changes an answer."""
 
 from tokequiv.audit.checker import EITHER
+from tokequiv.audit.proofs import try_proof
 from tokequiv.inputs import added_tokens
 
 
@@ -21,3 +22,8 @@ def test_same_added_tokens(check, plan):
 
 def test_same_stages(check):
     check.structural_differences_show("normalizer", "pre-tokenizer", "post-processor", "decoder")
+
+
+def test_proof(check):
+    """The two files give the same ids for every text. Where that is not shown, the prover suggests texts."""
+    try_proof(check)

@@ -28,6 +28,7 @@ LAYERS = [
     {"strategies", "compare"},
     {"patches"},
     {"excuse"},
+    {"prove"},
     {"explain"},
     {"report"},
     {"audit"},

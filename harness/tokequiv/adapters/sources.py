@@ -15,11 +15,11 @@ from tokequiv.adapters.locate.place import DEMO, Found, Place
 from tokequiv.adapters.locate.refusals import nothing_to_load, wrong_file
 from tokequiv.adapters.locate.spec import engine_named, split_spec, without_release
 from tokequiv.adapters.releases import release_of
-from tokequiv.adapters.table import ENGINES, entry_of
+from tokequiv.adapters.table import ENGINES, entry_of, native_engine
 from tokequiv.errors import TokequivError
 from tokequiv.formats.files import refuse_placeholder
 
-_REFERENCE_FORMATS = ("tokenizer.json", "sentencepiece", "gguf", "vocab.json", "tiktoken")
+TOKENIZER_FORMATS = ("tokenizer.json", "sentencepiece", "gguf", "vocab.json", "tiktoken")
 _DISCOVERED_ENGINES = ("hf", "spm", "gguf", "bpe", "js")
 _ENCODING_NAME = re.compile(r"[\w-]+")
 
@@ -99,17 +99,19 @@ def _locate(engine: str | None, location: str, offline: bool) -> list[_Match]:
     place, name = open_location(location, offline=offline)
     if name:
         found = _named_file(place, name, engine)
-        return [_match(engine or _engine_for(found), found, place)]
-    formats = entry_of(engine).formats if engine else _REFERENCE_FORMATS
+        return [_match(engine or native_engine(found.format), found, place)]
+    formats = entry_of(engine).formats if engine else TOKENIZER_FORMATS
     if files := _first_of(place, formats):
-        return [_match(engine or _engine_for(found), found, place, whole=location) for found in files]
+        return [
+            _match(engine or native_engine(found.format), found, place, whole=location) for found in files
+        ]
     if engine and (whole := _whole_folder(engine, place)):
         return whole
     inner = inner_places(place)
     if len(inner) > 1:
         raise several(place, (each.location_of() for each in inner))
     if inner and (files := _first_of(inner[0], formats)):
-        return [_match(engine or _engine_for(found), found, inner[0]) for found in files]
+        return [_match(engine or native_engine(found.format), found, inner[0]) for found in files]
     raise nothing_to_load(place, engine)
 
 
@@ -128,7 +130,7 @@ def _named_file(place: Place, name: str, engine: str | None) -> Found:
     refuse_placeholder(found.path)
     if found.format == "merges.txt":
         found = next(iter(find(place, "vocab.json", found)), found)
-    formats = entry_of(engine).formats if engine else (*_REFERENCE_FORMATS, "vectors")
+    formats = entry_of(engine).formats if engine else (*TOKENIZER_FORMATS, "vectors")
     if found.format in formats or (engine and not found.format):  # the engine knows best what is wrong
         return found
     if found.format == "gguf" and "tokenizer.json" in formats and (embedded := embedded_tokenizer(found)):
@@ -173,10 +175,6 @@ def _whole_folder(engine: str, place: Place) -> list[_Match]:
     if engine == "transformers" and has_config and (folder := place.side_folder()):
         return [_match(engine, Found(None, "", place.location_of(), folder, folder, place.notes), place)]
     return []
-
-
-def _engine_for(found: Found) -> str:
-    return next(name for name, entry in ENGINES.items() if entry.formats[:1] == (found.format,))
 
 
 def _match(engine: str, found: Found, place: Place | None = None, *, whole: str | None = None) -> _Match:

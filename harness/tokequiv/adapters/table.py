@@ -47,6 +47,11 @@ def entry_of(engine: str) -> EngineEntry:
     return ENGINES.get(engine, THIRD_PARTY)
 
 
+def native_engine(file_format: str | None) -> str:
+    """The engine that runs a file of this format unless another is named."""
+    return next(name for name, entry in ENGINES.items() if entry.formats[:1] == (file_format,))
+
+
 def engine_class(engine: str) -> type[Engine]:
     module, name = entry_of(engine).target.split(":")
     found: type[Engine] = getattr(import_module(f"tokequiv.adapters.{module}"), name)

@@ -65,6 +65,7 @@ class Checker:
     options: AuditOptions
     ordinary: dict[str, tuple[int, int]]
     """By language, the number of ordinary texts and of their tokens. The audit's checks share it."""
+    only_encoding: bool = False
 
     @property
     def comparisons(self) -> list[Comparison]:
@@ -124,6 +125,8 @@ class Checker:
         for batch in batches:
             if not self.comparisons:
                 break
+            if self.only_encoding and isinstance(batch.op, Decode):
+                continue
             if batch.op.name in JUDGES:
                 for comparison in self.comparisons:
                     with comparison.guarded(self.name, goes_on=True):

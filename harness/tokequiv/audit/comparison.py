@@ -32,6 +32,8 @@ from tokequiv.ops.answers import AFTER_A_DEATH, WITHHELD, NoAnswer, NotRun
 from tokequiv.ops.encode import Encode
 from tokequiv.ops.operation import Op
 from tokequiv.patches.patched_reference import PatchedReference
+from tokequiv.prove.argument import Argument
+from tokequiv.report.model import Proof
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,13 @@ class Comparison:
         """Why nothing more is asked of the candidate."""
         self.longest: dict[str, int] = {}
         """By kind of input, the length beyond which a side would be too slow."""
+        self.argument: Argument | None = None
+        self.shown_gaps: set[str] = set()
+        """The prover's argument once it was made, and the stages whose leads showed a difference."""
+        self.proof: Proof | None = None
+        """Its result, once the audit has ended."""
+        self.first_differences: dict[str, Outcome] = {}
+        """By the name of the operation, whether excused or not."""
         self.errors: list[str] = []
         self.notes: list[str] = []
         self._patience = patience
@@ -90,6 +99,10 @@ class Comparison:
     def explainer(self) -> Explainer:
         kind = RecordedExplainer if self.pair.recorded else Explainer
         return kind(self.known, self.excuses.catalogue, self._patience, accepting=self.accepting)
+
+    @property
+    def files_are_proved(self) -> bool:
+        return self.argument is not None and not self.argument.gaps
 
     def close(self) -> None:
         self.judges.close()
@@ -177,6 +190,8 @@ class Comparison:
         gained: int | None = None,
     ) -> None:
         """`gained` is the cause's part of the change in the number of tokens, if it is not the whole."""
+        if outcome.differs or cause.rule == "id-map":
+            self.first_differences.setdefault(outcome.op.name, outcome)
         if cause not in self.evidence:
             self.evidence[cause] = Evidence(self.excuses.witnesses.get(cause, outcome))
         self.evidence[cause].add(check, outcome, languages, gain(*outcome[2:4]) if gained is None else gained)

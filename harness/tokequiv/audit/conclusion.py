@@ -6,8 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
+from typing import Literal
 
 from tokequiv import __version__
+from tokequiv.audit import proofs
 from tokequiv.audit.comparison import Comparison
 from tokequiv.audit.evidence import Evidence
 from tokequiv.audit.session import LOADING, REPLAY, Audit, left_out_of
@@ -32,10 +34,10 @@ from tokequiv.report.redact import redacted
 from tokequiv.report.write import append_step_summary, prepare_report_dir, write_reports
 
 _STATUS_ORDER = ("new", "accepted", "tolerated")
-_STRUCTURE_NOTES = 6
-"""More lines than this on differences that change nothing would bury the findings."""
 _DECIDE_THE_INPUTS = ("hypothesis", "tokenizers", "regex", "unicodedata2", "emoji")
 """A seed repeats a run on the same versions of these, of Python and of tokequiv."""
+_NOT_CLAIMED = ("decode", "roundtrip")
+"""A proof is of encoding, though a judge may have asked for more."""
 _AS_THEY_ARE = (DIFFERENT_MODELS, "id-map", "lossy")
 """No smaller witness is looked for, since no patch or trigger would tell that it has the same cause."""
 
@@ -46,6 +48,8 @@ def conclude(audit: Audit, *, interrupted: bool = False) -> Report:
         audit.errors.append("Interrupted: not every check was run.")
     summaries = {each: _summaries(each, at_once=interrupted) for each in audit.comparisons.values()}
     written = {} if interrupted else _change_accept_file(audit, summaries)
+    for comparison in summaries:
+        comparison.proof = proofs.proof_of(comparison, at_once=interrupted)
     findings = []
     for comparison, ids in finding_ids(summaries, written).items():
         for cause, evidence in comparison.evidence.items():
@@ -61,6 +65,10 @@ def conclude(audit: Audit, *, interrupted: bool = False) -> Report:
             if cause in written:
                 finding = replace(finding, status="accepted", reason=written[cause].reason or None)
             findings.append(replace(finding, id=ids[cause]))
+    if audit.proving:
+        findings = [
+            replace(each, status="new", rule=None) for each in findings if each.op not in _NOT_CLAIMED
+        ]
     findings.sort(key=lambda each: (_STATUS_ORDER.index(each.status), -each.share_affected, -each.count))
     report = _report(audit, findings)
     try:
@@ -174,7 +182,9 @@ def _with_blame(
         if pair.candidate.is_gguf and isinstance(witness.op, Encode) and not witness.failure:
             # Advice in tokenizer.json's terms is of no use here.
             finding = replace(finding, fix=gguf_fixes.gguf_fix(pair, cause, witness))
-        odd, sentence = blame.blame(pair, replace(cause, fix=finding.fix), witness, others)
+        odd, sentence = blame.blame(
+            pair, replace(cause, fix=finding.fix), witness, others, files_proved=comparison.files_are_proved
+        )
         return replace(finding, odd_one_out=odd, blame=sentence)
     return finding
 
@@ -192,12 +202,20 @@ def _report(audit: Audit, findings: list[Finding]) -> Report:
         for gap in each.ledger.gaps(options.require)
     ]
     stale = stale_entries(audit.entries, list(comparisons))
-    verdict: Verdict = (
-        "incomplete" if errors or "incomplete" in verdicts.values() or not verdicts else "agree"
-    )
-    if "differ" in verdicts.values() or (options.strict and stale):
-        verdict = "differ"
+    verdict: Verdict = "incomplete" if errors or set(verdicts.values()) != {"agree"} else "agree"
     sources = sources_of(audit, {each: _coverage(audit, each) for each in comparisons})
+    if audit.proving:
+        verdict = (
+            "differ"
+            if findings
+            else verdict
+            if all(c.files_are_proved for c in comparisons)
+            else "incomplete"
+        )
+    elif "differ" in verdicts.values() or (options.strict and (stale or any(s.unsettled for s in sources))):
+        verdict = "differ"
+    if contradictions := list(filter(None, map(proofs.contradiction, comparisons))):
+        verdict, errors = "incomplete", errors + contradictions
     covering = [each.coverage for each in sources if each.coverage]
     return redacted(
         Report(
@@ -270,8 +288,9 @@ def _source(audit: Audit, side: Side, coverage: Mapping[Comparison, Mapping[str,
     notes = [*source.notes, *(side.description.notes if side.description else ()), *side.runner.notes]
     notes += _entry_notes(comparison) if comparison else []
     identical = False
+    unsettled = _unsettled(audit, comparison) if comparison else []
+    notes += [f"No input shows this, and it is not proved harmless: {each}" for each in unsettled]
     if comparison and side.description and audit.reference.description:
-        notes += _structure_notes(audit, comparison)
         whole = not (side.description.unstored or audit.reference.description.unstored)
         reference = audit.reference
         same_engine = (source.engine, side.runner.version) == (
@@ -295,7 +314,16 @@ def _source(audit: Audit, side: Side, coverage: Mapping[Comparison, Mapping[str,
             dict.fromkeys([*notes, *((*comparison.notes, *comparison.judges.notes) if comparison else ())])
         ),
         coverage=coverage.get(comparison, {}) if comparison else {},
+        proof=comparison.proof if comparison else None,
+        encoding=_encoding(comparison) if comparison else None,
+        unsettled=len(unsettled),
     )
+
+
+def _encoding(comparison: Comparison) -> Literal["proved", "searched"] | None:
+    if proofs.covers_the_engines(comparison):
+        return "proved"
+    return "searched" if comparison.ledger.compared(op=Encode.name) else None
 
 
 def _entry_notes(comparison: Comparison) -> Iterator[str]:
@@ -307,10 +335,8 @@ def _entry_notes(comparison: Comparison) -> Iterator[str]:
         yield f"These entries pin no probes yet, which --update-accepted adds: {some(unpinned)}."
 
 
-def _structure_notes(audit: Audit, comparison: Comparison) -> list[str]:
-    """A difference between the files that no input showed is no failure."""
-    if comparison.stopped or not audit.checks or not all(audit.checks.values()):
+def _unsettled(audit: Audit, comparison: Comparison) -> list[str]:
+    """Only a whole audit can say that no input shows a difference."""
+    if audit.proving or comparison.stopped or not audit.checks or not all(audit.checks.values()):
         return []
-    shown = {cause.stage for cause in comparison.evidence}
-    unshown = [each for each in comparison.pair.differences if not each.combined and each.stage not in shown]
-    return [f"No input shows this: {each.sentence}" for each in unshown[:_STRUCTURE_NOTES]]
+    return list(proofs.unsettled(comparison))

@@ -82,7 +82,10 @@ OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     ),
     "reason": ("with --update-accepted, why the findings are accepted", {"metavar": "TEXT"}),
     "remove-stale": ("remove the accept file's entries that no longer excuse anything", _FLAG),
-    "strict": ("also fail on tolerated differences and stale accepted ones", _FLAG),
+    "strict": (
+        "also fail on tolerated differences, stale accepted ones, and those in the files not proved harmless",
+        _FLAG,
+    ),
     "require": (
         "exit with 2 unless every candidate was compared on these operations; encode is always required",
         {"type": _operations, "action": "extend", "metavar": "OP,OP"},

@@ -2,7 +2,7 @@
 
 import gc
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from unittest import mock
 
 from tokequiv.audit.conclusion import conclude
@@ -26,7 +26,7 @@ def run_audit(options: AuditOptions, loaded: Callable[[Audit], None] = lambda _:
                 audit.load()
                 loaded(audit)
                 if audit.comparisons:
-                    _run_cases(audit)
+                    run_cases(audit)
             except TokequivError as error:
                 audit.errors.append(str(error))
             return conclude(audit)
@@ -35,12 +35,13 @@ def run_audit(options: AuditOptions, loaded: Callable[[Audit], None] = lambda _:
             return conclude(audit, interrupted=True)
 
 
-def _run_cases(audit: Audit) -> None:
+def run_cases(audit: Audit, names: Container[str] = ()) -> None:
+    """Those in the files of these names, or all."""
     import pytest
 
     from tokequiv.audit.case_runner import CaseRunner, case_files
 
-    files = case_files()
+    files = [path for path in case_files() if not names or path.stem in names]
     arguments = [*map(str, files), "-c", os.devnull, f"--rootdir={files[0].parent}", *_ISOLATED]
     arguments += [f"-pno:{name}" for name in _UNUSED_PLUGINS]
     gc.freeze()  # or every collection walks the vocabularies

@@ -36,6 +36,7 @@ from tokequiv.report.write import prepare_report_dir
 
 IDENTITY = "same_model"
 REPLAY = "recorded_answers"
+ORDINARY = "ordinary_texts"
 LOADING = "respelled_files"
 _PATIENCE = {"quick": 16, "default": 48, "full": 400}
 """How many witnesses in a row may show nothing new. Each takes a few dozen milliseconds to shrink."""
@@ -50,8 +51,10 @@ class Audit:
     reference: Side
     plan: Plan
 
-    def __init__(self, options: AuditOptions) -> None:
+    def __init__(self, options: AuditOptions, *, proving: bool = False) -> None:
         self.options = options
+        self.proving = proving
+        """Only encoding is compared, in each side's own ids, and nothing is accepted."""
         self.began = time.monotonic()
         self.sides: list[Side] = []
         self.comparisons: dict[str, Comparison] = {}
@@ -98,7 +101,7 @@ class Audit:
         resolved = resolve_all(options.sources, engines=options.engines, offline=options.offline)
         self.unresolved = resolved.errors
         self.errors += [message for _, _, message in resolved.errors]
-        if not options.accept and resolved.sources[0].folder == _DEMO_ACCEPTED.parent:
+        if not (options.accept or self.proving) and resolved.sources[0].folder == _DEMO_ACCEPTED.parent:
             self.entries = read_entries(_DEMO_ACCEPTED)
         self.sides = start_sides(resolved.sources, options)
 
@@ -113,7 +116,7 @@ class Audit:
             if collecting:
                 gc.enable()
         self.reference = self.sides[0]
-        pairs = pair_up(self.reference, loaded)
+        pairs = pair_up(self.reference, loaded, own_ids=self.proving)
         described = (side.description for side in (self.reference, *loaded) if side.description)
         options = self.options
         self.plan = Plan(
@@ -156,13 +159,27 @@ class Audit:
             return False
         return True
 
+    @property
+    def _has_its_witness(self) -> bool:
+        """Then only its impact is still to be measured."""
+        return self.proving and any(each.first_differences for each in self.comparisons.values())
+
     def run(self, name: str, case: Callable[[Checker], None]) -> None:
         """Runs a case for all candidates, the first time that it is asked for."""
-        if self.checks.get(name):
+        if self.checks.get(name) or (self._has_its_witness and name != ORDINARY):
             return
-        _log.info("%s (%d of %d)", name, 1 + sum(self.checks.values()), len(self.checks))
+        self.checks.setdefault(name, False)
+        _log.log(
+            logging.DEBUG if self.proving else logging.INFO,
+            "%s (%d of %d)",
+            name,
+            1 + sum(self.checks.values()),
+            len(self.checks),
+        )
         taking_part = [each for each in self.comparisons.values() if not left_out_of(name, each.pair)]
-        checker = Checker(name, self.reference, taking_part, self.plan, self.options, self.ordinary)
+        checker = Checker(
+            name, self.reference, taking_part, self.plan, self.options, self.ordinary, self.proving
+        )
         try:
             if checker.comparisons:
                 case(checker)

@@ -109,6 +109,7 @@ def replay_arguments(pair: Pair, summary: Summary) -> tuple[str, ...]:
     )  # a single file claims no config
     specs = [f"{each.spec.partition(':')[0]}:{each.whole}" if as_folders else each.spec for each in sources]
     arguments = ["tokequiv", "show", *specs, *_input_arguments(_witness(summary))]
+    arguments += ["--own-ids"] * pair.candidate.keeps_its_ids
     settings = pair.candidate.settings
     arguments += ["--timeout", f"{pair.candidate.runner.timeout:g}"] if outcome.kind == "hang" else []
     paths = {"--llama-lib": settings.llama_lib, "--js-package": settings.js_package}

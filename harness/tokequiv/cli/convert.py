@@ -26,12 +26,17 @@ from tokequiv.formats.format_2 import FORMAT_2
 from tokequiv.formats.write_gguf import write_gguf
 from tokequiv.formats.write_tokenizer_json import files_written, write_tokenizer_json
 from tokequiv.inputs.corpora import check_corpus
-from tokequiv.report.escape import plain, visible
+from tokequiv.report.escape import one_line, plain, visible
 from tokequiv.report.model import EXIT_STATUS
 from tokequiv.report.write import prepare_report_dir
 
 _JSON, _GGUF = "tokenizer.json", "gguf"
 _FORMATS = {".json": _JSON, ".gguf": _GGUF}
+_OF_THE_OUTPUT = {
+    "proved": "The output is proved to encode every text as the source does.",
+    "refuted": "The output does not encode every text as the source does.",
+    "undecided": "It is undecided whether the output encodes every text as the source does.",
+}
 _EDGES = {"none": (), "bos": ("bos",), "eos": ("eos",), "both": ("bos", "eos")}
 
 
@@ -177,4 +182,9 @@ def _audit(options: AuditOptions, witness: str | None) -> int:
         if witness:
             write_text(corpus := Path(scratch, "witness.jsonl"), json.dumps({"text": witness}))
             options = replace(options, corpus=[*options.corpus, corpus])
-        return EXIT_STATUS[audit_aloud(options).verdict]
+        report = audit_aloud(options)
+    if len(report.sources) > 1 and (proof := report.sources[1].proof):
+        _say(
+            _OF_THE_OUTPUT[proof.result] + ("" if proof.result == "proved" else f" {one_line(proof.reason)}")
+        )
+    return EXIT_STATUS[report.verdict]

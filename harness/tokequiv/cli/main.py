@@ -19,6 +19,7 @@ from tokequiv.requirements import check_dependencies
 
 COMMANDS = {
     "check": "audit tokenizers against the first",
+    "prove": "prove that two tokenizer files give the same ids for every text",
     "show": "show one input on several tokenizers, side by side",
     "record": "record a tokenizer's answers as golden vectors",
     "convert": "convert a tokenizer to another format, and audit the result",

@@ -49,6 +49,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--no-parse-special", dest="parse_special", action="store_false", help="treat special tokens as text"
     )
     parser.add_argument("--skip-special", action="store_true", help="leave special tokens out when decoding")
+    parser.add_argument("--own-ids", action="store_true", help="do not map ids onto the reference's")
     parser.add_argument("--folder", type=user_path, metavar="DIR", help="start in this folder, if it exists")
     declare(parser.add_argument, ("engines", *ENGINE_OPTIONS))
 
@@ -99,7 +100,7 @@ def _show(arguments: argparse.Namespace, witness: Any) -> int:
 
         def show(running: Sequence[Side]) -> int:
             loaded = [side for side in running if _loads(side)]
-            pairs = pair_up(loaded[0], loaded[1:])
+            pairs = pair_up(loaded[0], loaded[1:], own_ids=arguments.own_ids)
             changed = history and changes_in_history(loaded, history, op, item)
             return show_answers(loaded[0], pairs, op, item, changed=bool(changed))
 

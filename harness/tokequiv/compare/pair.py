@@ -100,10 +100,10 @@ class Pair:
         return [each for each in self.ask_past_crashes(op, inputs) if not (each.failure or each.unanswered)]
 
 
-def pair_up(reference: Side, candidates: Sequence[Side]) -> list[Pair]:
+def pair_up(reference: Side, candidates: Sequence[Side], *, own_ids: bool = False) -> list[Pair]:
     """Brings loaded sides onto the reference's ids, and tells each which tokens are special."""
     for candidate in candidates:
-        candidate.align_with(reference)
+        candidate.align_with(reference, own_ids=own_ids)
     descriptions = [side.description for side in (reference, *candidates) if side.description]
     specials = Specials(descriptions, (index for each in descriptions for index in each.special_ids))
     for side in (reference, *candidates):

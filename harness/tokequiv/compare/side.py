@@ -41,6 +41,9 @@ class Side:
         self.description: Description | None = None
         self.recording: Vectors | None = None
         self.id_map: IdMap | None = None
+        self.keeps_its_ids = False
+        """It numbers the reference's pieces in another way, and is compared in its own ids even so."""
+        self._untranslated: Description | None = None
         self.specials = Specials((), ())
         self.lacking: dict[Op, Unsupported] = {}
         self.log = RequestLog()
@@ -89,11 +92,20 @@ class Side:
         twin.runner.traits = self.traits
         return twin
 
-    def align_with(self, reference: "Side") -> None:
+    @property
+    def own_description(self) -> Description:
+        """In its own ids. Only for a side that has a file."""
+        description = self._untranslated or self.description
+        assert description
+        return description
+
+    def align_with(self, reference: "Side", *, own_ids: bool = False) -> None:
         if reference.description and self.description:
-            self.id_map = infer_id_map(reference.description, self.description, reference.traits, self.traits)
-            if self.id_map:
-                self.description = self.id_map.translate(self.description, reference.description)
+            id_map = infer_id_map(reference.description, self.description, reference.traits, self.traits)
+            self.keeps_its_ids = own_ids and id_map is not None
+            if id_map and not own_ids:
+                self.id_map, self._untranslated = id_map, self.description
+                self.description = id_map.translate(self.description, reference.description)
 
     def serving(self) -> Serving:
         """Raises NotImplementedError."""

@@ -9,6 +9,7 @@ from tokequiv.compare.side import Side
 from tokequiv.excuse.cause import Cause
 from tokequiv.excuse.known_causes import KnownCauses
 from tokequiv.explain.gguf_fixes import gguf_can_express
+from tokequiv.ops.encode import Encode
 
 _OF_ONE_SIDE = ("stop", "stream", "load", "as_saved", "timed_encode", "timed_decode")
 """What these show is held against a side's own files, decoding or time, so other sources have no say."""
@@ -18,7 +19,7 @@ Votes = dict[Side, Side | None]
 
 
 def blame(
-    pair: Pair, cause: Cause, witness: Outcome, others: Sequence[KnownCauses]
+    pair: Pair, cause: Cause, witness: Outcome, others: Sequence[KnownCauses], *, files_proved: bool = False
 ) -> tuple[str | None, str | None]:
     """The id of the odd one out, and a sentence. `others` are the other candidates that still run."""
     reference, candidate = pair.reference, pair.candidate
@@ -34,9 +35,30 @@ def blame(
     in_gguf = candidate.is_gguf and witness.kind != "slow" and not (witness.failure and witness.symptoms)
     if cause.patch and cause.patch.reference_at_fault:
         sentences.append("This is a known defect of the reference's library.")
+    elif files_proved and _is_of_the_files(pair, witness):
+        sentences.append(_file_is_right(pair, odd))
     elif in_gguf and odd != reference.id and (verdict := _file_or_runtime(pair, cause, votes)):
         sentences.append(verdict)
     return odd, " ".join(sentences) or None
+
+
+def _is_of_the_files(pair: Pair, witness: Outcome) -> bool:
+    """Whether a proof of the files is news for this difference."""
+    sides = pair.reference, pair.candidate
+    other_code = not all(side.literal and not side.source.release for side in sides)
+    return isinstance(witness.op, Encode) and other_code and sides[0].source.path != sides[1].source.path
+
+
+def _file_is_right(pair: Pair, odd: str | None) -> str:
+    proved = "The file is right: it is proved to encode every text as the reference's does."
+    if (
+        pair.candidate.is_gguf
+        and pair.reference.literal
+        and not pair.candidate.literal
+        and odd != pair.reference.id
+    ):
+        return f"{proved} The runtime is wrong."
+    return f"{proved} The difference is in the code that runs the files."
 
 
 def _allies(pair: Pair, votes: Votes, side: Side) -> list[str]:

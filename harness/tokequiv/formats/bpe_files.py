@@ -38,7 +38,9 @@ def read_bpe_files(path: Path, folder: Path | None, lender: Description | None =
         raise TokequivError(
             f"{merges_path}: {error}. Check that it is whole, and that it belongs with {path.name}."
         ) from None
-    description = Description("BPE", tokens, merges, model_options=options, unstored=frozenset(STAGE_FIELDS))
+    description = Description(
+        "BPE", tokens, merges, model_options=options, unstored=frozenset(STAGE_FIELDS), format="vocab.json"
+    )
     description = with_side_tokens(description, folder, lender.added if lender else ())
     description = replace(description, serving=read_serving(folder, description))
     if lender is None:

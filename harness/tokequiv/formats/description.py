@@ -69,6 +69,10 @@ class Description:
     """The format's own scalar keys, such as tokenizer.ggml.pre, for naming a fix."""
     notes: tuple[str, ...] = ()
     """Sentences for the report: what was switched off, assumed or borrowed."""
+    format: Literal["tokenizer.json", "sentencepiece", "gguf", "vocab.json", "tiktoken"] = "tokenizer.json"
+    lost: tuple[tuple[str, str], ...] = ()
+    """What the file says of encoding and the fields above do not hold, which rules out a proof. Each is a
+    stage and a clause."""
 
     def with_stage(self, name: str, steps: Sequence[Step]) -> "Description":
         """`name` is a value of STAGE_FIELDS."""

@@ -178,4 +178,5 @@ def _with_piece_normalizer(description: Description, step: Step) -> Description:
         normalizer=(*description.normalizer, *squeezing),
         pre_tokenizer=tuple(steps),
         notes=(*description.notes, note),
+        lost=(*description.lost, ("pre-tokenizer", "the piece_normalizer is only approximated.")),
     )

@@ -80,6 +80,7 @@ def _describe(metadata: Metadata, vocabulary: Vocabulary) -> Description:
             and not isinstance(value, list)
         },
         notes=tuple(vocabulary.notes),
+        format="gguf",
     )
 
 

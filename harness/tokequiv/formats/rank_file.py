@@ -125,9 +125,11 @@ def describe_ranked(vocabulary: RankedVocabulary) -> Description:
         tokens[ranks[token]] = piece = spell_bytes(token)
         if cut := _last_merge(token, ranks):
             merges.append((piece[:cut], piece[cut:]))
+    unranked = []
     for each in added.values():  # tokenizers renumbers an added token that its model lacks
         if tokens[each.id] is None and each.content.encode(errors="replace") not in ranks:
             tokens[each.id] = each.content
+            unranked.append(each.id)
     pre_tokenizer: list[Step] = []
     unstored = {"post-processor"}
     if vocabulary.pattern is None:
@@ -144,4 +146,6 @@ def describe_ranked(vocabulary: RankedVocabulary) -> Description:
         decoder=(BYTE_SPELLING,),
         unstored=frozenset(unstored),
         serving=vocabulary.serving,
+        metadata={"unranked_ids": tuple(unranked)},
+        format="tiktoken",
     )

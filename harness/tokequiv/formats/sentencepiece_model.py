@@ -117,7 +117,7 @@ def _describe(proto: Any, origin: object) -> Description:
     names = {role: getattr(trainer, f"{role}_piece") for role in ("bos", "eos", "pad")}
     controls = {tokens[index]: index for index in special}
     special_ids = {role: controls[name] for role, name in names.items() if name in controls} | {"unk": unk}
-    lost = {
+    only_there = {
         "denormalization rules": proto.denormalizer_spec.precompiled_charsmap,
         "unused pieces": UNUSED in types,
     }
@@ -136,10 +136,23 @@ def _describe(proto: Any, origin: object) -> Description:
             "denormalizer": base64.b64encode(proto.denormalizer_spec.precompiled_charsmap).decode(),
         },
         notes=tuple(
-            f"The model has {what}, which only sentencepiece honours." for what in lost if lost[what]
+            f"The model has {what}, which only sentencepiece honours."
+            for what in only_there
+            if only_there[what]
         ),
+        format="sentencepiece",
+        lost=tuple(("model", what) for what in _lost(trainer, tokens, types)),
         **model,
     )
+
+
+def _lost(trainer: Any, tokens: Sequence[str], types: Sequence[int]) -> Iterator[str]:
+    if UNUSED in types:
+        yield "there are unused pieces, which sentencepiece merges and then takes apart."
+    if trainer.model_type == _BPE:
+        normal = {piece for piece, kind in zip(tokens, types, strict=True) if kind == NORMAL}
+        if not normal.issuperset("".join(normal)):
+            yield "a piece has a character that is no piece itself, which only sentencepiece can merge."
 
 
 def _shielded(tokens: Sequence[str], ids: Sequence[int], charsmap: bytes, origin: object) -> list[AddedToken]:

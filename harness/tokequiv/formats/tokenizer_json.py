@@ -18,6 +18,7 @@ _SEQUENCE_KEYS = {
     "post_processor": "processors",
     "decoder": "decoders",
 }
+_FILE_KEYS = {*_SEQUENCE_KEYS, "version", "added_tokens", "model", "truncation", "padding"}
 _LATER_FORMAT = re.compile(r"[2-9]\.[0-9]+")
 MODEL_DEFAULTS: Mapping[str, Mapping[str, Any]] = {
     "BPE": {
@@ -89,8 +90,20 @@ def _describe(data: dict[str, Any]) -> Description:
         notes=tuple(
             f"The file's stored {key} was switched off to compare its tokens." for key in switched_off
         ),
+        lost=tuple(("model", what) for what in _lost(data, options, tokens)),
         **stages,
     )
+
+
+def _lost(data: dict[str, Any], options: Mapping[str, Any], tokens: Sequence[str | None]) -> Iterator[str]:
+    model, in_format_2 = data["model"], data.get("version") == FORMAT_2
+    known = {*options, "type", "vocab", "merges", "dropout", *(["byte_level"] if in_format_2 else [])}
+    for key in sorted((model.keys() - known) | (set() if in_format_2 else data.keys() - _FILE_KEYS)):
+        yield f"the key {key!r} is one that tokequiv does not know."
+    if model.get("dropout"):
+        yield "dropout makes the ids random."
+    if len(model["vocab"]) > len(tokens) - tokens.count(None):
+        yield "two pieces have the same id."
 
 
 def _kind_of_untyped(model: dict[str, Any]) -> str:

@@ -42,6 +42,8 @@ def version_of(source: SourceReport) -> str:
 
 def notes_of(source: SourceReport, report: Report) -> list[str]:
     notes = [*source.notes, *["Identical to the reference by structure."] * source.identical_by_structure]
+    if source.proof and source.proof.result == "proved" and source.encoding == "searched":
+        notes.append("Its file is proved to encode as the reference's does. The engine's code was searched.")
     if source.error and not any(source.error in error for error in report.errors):
         notes.append(source.error)
     return list(map(message, notes))
@@ -74,10 +76,21 @@ def tally(report: Report) -> str:
         report.stale or any(each.rule and is_failing(each, report) for each in report.findings)
     ):
         strict = " Under --strict, tolerated findings and stale entries fail."
+    if report.strict and any(each.unsettled for each in report.sources):
+        strict += " Under --strict, a difference between the files fails unless it is proved harmless."
     return (
         f"{', '.join(found)}. Checks: {checks['agree']} agreed, {checks['differ']} differed, "
-        f"{checks['not-checked']} not checked.{strict}"
+        f"{checks['not-checked']} not checked.{_how_encoding_was_compared(report)}{strict}"
     )
+
+
+def _how_encoding_was_compared(report: Report) -> str:
+    ways = {
+        way: ", ".join(one_line(each.id) for each in report.sources if each.encoding == way)
+        for way in ("proved", "searched")
+    }
+    said = [f"{way} for {names}" for way, names in ways.items() if names]
+    return f" Encoding was {', and '.join(said)}." if said else ""
 
 
 def coverage(report: Report) -> list[Row]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 from tokequiv.compare.ledger import Status
 from tokequiv.compare.ledger import Verdict as Verdict
@@ -14,6 +15,14 @@ EXIT_STATUS: Mapping[Verdict, int] = {"agree": 0, "differ": 1, "incomplete": 2}
 class Share:
     covered: int
     total: int
+
+
+@dataclass(frozen=True)
+class Proof:
+    """That a candidate's file gives the same ids as the reference's, for every text."""
+
+    result: Literal["proved", "refuted", "undecided"]
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -34,6 +43,11 @@ class SourceReport:
     notes: tuple[str, ...] = ()
     coverage: Mapping[str, Share] = field(default_factory=dict)
     """For a candidate, what the texts that it answered have covered."""
+    proof: Proof | None = None
+    encoding: Literal["proved", "searched"] | None = None
+    """For a candidate that was compared. A runtime is searched even where its file is proved."""
+    unsettled: int = 0
+    """The differences between the files that were neither shown nor proved harmless. `notes` lists them."""
 
 
 @dataclass(frozen=True)

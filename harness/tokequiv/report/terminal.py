@@ -21,16 +21,21 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
 
 def render_header(report: Report) -> str:
     report = redacted(report)
-    rows = [
-        (
-            "candidate" if index else "reference",
-            one_line(each.id),
-            facts.version_of(each),
-            one_line(each.spec),
-        )
-        for index, each in enumerate(report.sources)
-    ]
-    return plain("\n".join([facts.settings(report), *table(rows)]))
+    return plain("\n".join([facts.settings(report), *source_lines(report)]))
+
+
+def source_lines(report: Report) -> list[str]:
+    return table(
+        [
+            (
+                "candidate" if at else "reference",
+                one_line(each.id),
+                facts.version_of(each),
+                one_line(each.spec),
+            )
+            for at, each in enumerate(report.sources)
+        ]
+    )
 
 
 def render_finding(finding: Finding, report: Report) -> str:
@@ -51,7 +56,7 @@ def render_summary(report: Report) -> str:
     return plain("\n\n".join(_sections(report)))
 
 
-def _section(title: str, lines: Sequence[str]) -> Iterator[str]:
+def section(title: str, lines: Sequence[str]) -> Iterator[str]:
     if lines:
         yield "\n".join([title, *(textwrap.indent(line, "  ") for line in lines)])
 
@@ -63,18 +68,18 @@ def _sections(report: Report) -> Iterator[str]:
             brief.append(facts.brief(finding))
         else:
             yield render_finding(finding, report)
-    yield from _section("Tolerated (differences of format; they fail only under --strict)", brief)
-    yield from _section(
+    yield from section("Tolerated (differences of format; they fail only under --strict)", brief)
+    yield from section(
         "Stale accepted entries (they no longer differ; --remove-stale removes them)",
         [facts.stale(entry) for entry in report.stale],
     )
     notes = (
         f"{one_line(each.id)}: {note}" for each in report.sources for note in facts.notes_of(each, report)
     )
-    yield from _section("Notes", list(notes))
+    yield from section("Notes", list(notes))
     if covered := facts.coverage(report):
-        yield from _section("Coverage", [facts.aligned(covered)])
-    yield from _section("Errors", [facts.message(error) for error in report.errors])
+        yield from section("Coverage", [facts.aligned(covered)])
+    yield from section("Errors", [facts.message(error) for error in report.errors])
     if report.checks:
         yield "\n".join(_closing_table(report))
     yield f"{report.verdict.upper()}. {facts.tally(report)} ({report.seconds:.1f} s)"
@@ -97,4 +102,4 @@ def _closing_table(report: Report) -> Iterator[str]:
         )
         yield wrapped.replace("\xa0", " ")
     reasons = [f"[{number}] {reason}" for number, reason in enumerate(matrix.reasons, 1)]
-    yield from _section(NOT_CHECKED, reasons)
+    yield from section(NOT_CHECKED, reasons)

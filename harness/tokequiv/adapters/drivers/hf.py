@@ -168,3 +168,12 @@ def load(text: str, as_saved: bool = False) -> Tokenizer:
         text = json.dumps(data | {"model": data["model"] | {"dropout": None}})
     line = imported_line()
     return line(line._native_from(text, as_saved))
+
+
+def scores_as_read(digits: Sequence[str]) -> list[float]:
+    """The library's reading of Unigram scores, which may be a bit off the nearest number."""
+    from tokenizers import Tokenizer
+
+    vocab = ",".join(f'["{index}",{score}]' for index, score in enumerate(digits))
+    native = Tokenizer.from_str(f'{{"version":"1.0","model":{{"type":"Unigram","vocab":[{vocab}]}}}}')
+    return [score for _, score in json.loads(native.to_str())["model"]["vocab"]]
