@@ -8,13 +8,14 @@ Where special tokens are not parsed, they are still found and then passed over. 
 can hide another added token.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from itertools import combinations
 
 from tokequiv.compare.structure import some
 from tokequiv.formats.description import AddedToken
+from tokequiv.prove.alphabet import engine
 from tokequiv.prove.argument import MOST_LEADS, Clock, Ruling
 from tokequiv.prove.tokenizer_file import TokenizerFile
 
@@ -41,10 +42,12 @@ def compare_added_tokens(ours: TokenizerFile, theirs: TokenizerFile, clock: Cloc
         for file in files:
             if doubt := _doubt_about_ids(file) or (None if parsing else _doubt_unparsed(file, clock)):
                 return _gap(doubt, [*tables[0], *(token.content for token in file.description.added)])
-        if any(each.description.normalizer for each in files):
-            first, second = ([text for text, token in table.items() if token.normalized] for table in tables)
-            if first != second:
-                return _gap("The added tokens that are normalized are listed in another order.", first)
+    for file in files:
+        if twins := _alike_once_normalized(file):
+            return _gap(
+                f"In {file.name}, the added token {some(twins)} is normalized to another or to nothing.",
+                twins,
+            )
     reason = f"The tables are the same ({len(tables[0]):,})" if tables[0] else "Neither has one that acts"
     if changed:
         reason += ', but for the flag "normalized", which has no effect here'
@@ -82,6 +85,14 @@ def _doubt_about_ids(file: TokenizerFile) -> str | None:
     if moved:
         return f"tokenizers may not keep the id that {file.name} gives {some([t.content for t in moved])}."
     return None
+
+
+def _alike_once_normalized(file: TokenizerFile) -> list[str]:
+    """Which of two such tokens tokenizers finds changes from one load to the next."""
+    contents = [token.content for token in acting(file, parsing=True) if token.normalized]
+    patterns = engine().normalizer(file.description.normalizer)(contents) if contents else []
+    counts = Counter(patterns)
+    return [text for text, each in zip(contents, patterns, strict=True) if counts[each] > 1 or not each]
 
 
 def _doubt_unparsed(file: TokenizerFile, clock: Clock) -> str | None:
