@@ -1,11 +1,13 @@
 """The generators that work from a description, and small real tokenizers to try them on."""
 
+import base64
 from dataclasses import replace
 from functools import cache
 
 import real
 from bare import tokenizer_for
 from tokequiv.formats.description import AddedToken
+from tokequiv.formats.surface import unspell_bytes
 from tokequiv.formats.tokenizer_json import read_tokenizer_json
 from tokequiv.inputs import added_tokens, classes, code_points, decoding, edges, merges, vocabulary
 
@@ -70,3 +72,18 @@ def splitting(pattern):
         {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False},
         {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True, "use_regex": False},
     ]
+
+
+def write_ranks(name, folder):
+    """A byte-level model's vocabulary as a tiktoken rank file."""
+    description = whole(name)
+    rows = (
+        (index, piece)
+        for index, piece in enumerate(description.tokens)
+        if index not in description.special_ids
+    )
+    path = folder / f"{name}.tiktoken"
+    path.write_text(
+        "".join(f"{base64.b64encode(unspell_bytes(piece)).decode()} {at}\n" for at, piece in rows)
+    )
+    return path

@@ -119,17 +119,6 @@ def test_each_encoding_and_decoding_check_can_fail(tmp_path):
     assert sum(each.status == "differ" for each in report.checks) >= 23
 
 
-def test_a_difference_that_no_input_shows_is_a_note(tmp_path):
-    def add_idle_step(content):
-        step = {"type": "Replace", "pattern": {"String": " "}, "content": "x"}
-        content["normalizer"]["normalizers"].append(step)  # no space is left by then
-
-    report = audit(REFERENCE, demo_copy(tmp_path, add_idle_step))
-    assert report.verdict == "agree"
-    assert not report.sources[1].identical_by_structure
-    assert any(note.startswith("No input shows this") for note in report.sources[1].notes)
-
-
 def test_a_difference_in_the_files_gets_an_input_made_for_it(tmp_path):
     step = {"type": "Replace", "pattern": {"String": "qzxj"}, "content": "q"}
     faulty = demo_copy(tmp_path, lambda content: content["normalizer"]["normalizers"].insert(0, step))

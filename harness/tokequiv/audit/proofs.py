@@ -13,6 +13,7 @@ from tokequiv.compare.outcome import Outcome
 from tokequiv.compare.pair import Pair
 from tokequiv.compare.side import Side
 from tokequiv.inputs import serving
+from tokequiv.inputs.corpora import shipped
 from tokequiv.ops.as_saved import AsSaved
 from tokequiv.ops.encode import Encode
 from tokequiv.ops.pair import EncodePair
@@ -119,7 +120,9 @@ def proof_of(comparison: Comparison, *, at_once: bool) -> Proof | None:
     if not (_is_native(pair.reference) and _is_native(pair.candidate)):
         witness = None
         with comparison.explaining():
-            witness = None if at_once else _witness_in_the_files(comparison)
+            witness = (
+                None if at_once or not (argument or comparison.stopped) else _witness_in_the_files(comparison)
+            )
     if witness:
         return Proof("refuted", " ".join([f"The files differ on {value(witness.input)}.", *reasons]))
     return Proof("undecided", " ".join(reasons) or "No proof was tried.")
@@ -135,8 +138,7 @@ def _witness_in_the_files(comparison: Comparison) -> Outcome | None:
         each.example.input for each in comparison.evidence.values() if isinstance(each.example.op, Encode)
     ]
     texts += [lead for gap in (comparison.argument.gaps if comparison.argument else ()) for lead in gap.leads]
-    if not texts:
-        return None
+    texts += [entry.text for entry in shipped("hazards")]
     with ExitStack() as stack:
         sides = []
         for side in (comparison.pair.reference, comparison.pair.candidate):

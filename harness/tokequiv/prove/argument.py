@@ -8,7 +8,7 @@ from typing import ParamSpec
 _P = ParamSpec("_P")
 
 MOST_SECONDS = 120.0
-"""Of CPU time, for one pair. The largest real pair that was tried needs a tenth of it."""
+"""For one pair. The largest real pair that was tried needs a tenth of it."""
 MOST_STATES = 100_000
 """Of one automaton. Real patterns need some hundreds, and one that counts to 512 some thousands."""
 MOST_LEADS = 200
@@ -22,11 +22,11 @@ class UndecidedError(Exception):
 class Clock:
     def __init__(self, seconds: float = MOST_SECONDS) -> None:
         self._seconds = seconds
-        self._end = time.process_time() + seconds
+        self._end = time.monotonic() + seconds
 
     def check(self) -> None:
-        if time.process_time() > self._end:
-            raise UndecidedError(f"The prover reached its limit of {self._seconds:g} CPU seconds.")
+        if time.monotonic() > self._end:
+            raise UndecidedError(f"The prover reached its limit of {self._seconds:g} seconds.")
 
 
 @dataclass(frozen=True)

@@ -115,8 +115,10 @@ class Place(NamedTuple):
     """The other side cuts it or, if it is whole, does not have that word."""
 
 
-_Frontier = dict[tuple[int, bool], int]
-"""By the state that a token has reached, and whether it was disputed so far: a state that it came from."""
+_Reached = tuple[int, bool]
+"""A state that a token has reached, and whether it was disputed so far."""
+_Frontier = dict[_Reached, int]
+"""Each with a state from which the token started."""
 
 
 class Cuts:
@@ -132,7 +134,9 @@ class Cuts:
         self._both = _product(first, first if ours == theirs else self._marking(sides[1]), clock)
         self.states = len(self._both.moves)
         self._surroundings = cache(self._find_surroundings)
-        self._frontiers: dict[tuple[Place, tuple[int, ...]], _Frontier] = {}
+        self._reached = cache(self._find_reached)
+        self._can_end = cache(lambda states, place: any(self._ways_out(dict.fromkeys(states, 0), place)))
+        self._anywhere = frozenset((state, False) for state in self._both.way_in)
 
     def _marking(self, splits: Sequence[tuple[Step, Program]]) -> Automaton[_Marked]:
         clock, numbers = self._clock, range(len(self.alphabet.examples))
@@ -158,28 +162,39 @@ class Cuts:
         """Texts in which the token lies in such a place; none if no text has it there."""
         for text in self.alphabet.completions(token):
             fits = text and (not place.whole or text.encode() == token)
-            if fits and (around := self._surroundings(place, self.alphabet.classes_of(text))):
-                yield around[0] + text + around[1]
+            if fits and self._can_lie(classes := self.alphabet.classes_of(text), place):
+                before, after = self._surroundings(classes, place)
+                yield before + text + after
 
-    def _find_surroundings(self, place: Place, classes: tuple[int, ...]) -> tuple[str, str] | None:
+    def _can_lie(self, classes: Sequence[int], place: Place) -> bool:
+        """The tokens of a vocabulary reach few sets of states, so each step is worked out once."""
         self._clock.check()
-        both = self._both
-        frontier: _Frontier = {(state, False): state for state in both.way_in}
-        for length, number in enumerate(classes, 1):
-            if (key := (place, classes[:length])) not in self._frontiers:
-                self._frontiers[key] = self._advanced(frontier, number, place, first=length == 1)
-            if not (frontier := self._frontiers[key]):
-                return None
-        found = [
-            (both.way_in[origin], after)
-            for (state, disputed), origin in frontier.items()
-            for after, disputed_at_end in self._endings(state, place)
-            if disputed or disputed_at_end or not place.disputed
-        ]
-        if not found:
-            return None
-        before, after = min(found, key=lambda paths: len(paths[0]) + len(paths[1]))
+        states = self._anywhere
+        for at, number in enumerate(classes):
+            if not (states := self._reached(states, number, place, at == 0)):
+                return False
+        return self._can_end(states, place)
+
+    def _find_reached(
+        self, states: frozenset[_Reached], number: int, place: Place, first: bool
+    ) -> frozenset[_Reached]:
+        return frozenset(self._advanced(dict.fromkeys(states, 0), number, place, first=first))
+
+    def _find_surroundings(self, classes: tuple[int, ...], place: Place) -> tuple[str, str]:
+        frontier = {(state, False): state for state in self._both.way_in}
+        for at, number in enumerate(classes):
+            frontier = self._advanced(frontier, number, place, first=at == 0)
+        before, after = min(self._ways_out(frontier, place), key=lambda paths: len(paths[0]) + len(paths[1]))
         return self._spelled(before), self._spelled(after)
+
+    def _ways_out(
+        self, frontier: _Frontier, place: Place
+    ) -> Iterator[tuple[Sequence[_Both], Sequence[_Both]]]:
+        """The labels before and after a token."""
+        for (state, disputed), origin in frontier.items():
+            for after, disputed_at_end in self._endings(state, place):
+                if disputed or disputed_at_end or not place.disputed:
+                    yield self._both.way_in[origin], after
 
     def _advanced(self, frontier: _Frontier, number: int, place: Place, *, first: bool) -> _Frontier:
         marks = ((STARTS,) if place.whole else (STARTS, JOINED)) if first else (JOINED,)

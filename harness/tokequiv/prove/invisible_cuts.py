@@ -49,6 +49,7 @@ def rule_on_other_cuts(file: TokenizerFile, model: BpeModel | None, words: Words
         return Ruling(_STAGE, False, f"Tokens span such a cut: {len(built):,} in all.", _leads(built))
     whole = _disputed(model.whole_words, words, whole=True)
     if looked_up := {piece: text for piece, text in whole if not model.builds(piece)}:
-        reason = f"The token {some(list(looked_up))}, which no merge builds, can be a word on one side only."
+        reason = f"No token spans such a cut, but {some(list(looked_up))}, which no merge builds, "
+        reason += "can be a word on one side only."
         return Ruling(_STAGE, False, reason, _leads(looked_up))
     return Ruling(_STAGE, True, "No token spans any such cut, so no id changes.")

@@ -1,0 +1,1 @@
+"""How far `tokequiv prove` can be trusted, and what it costs."""
