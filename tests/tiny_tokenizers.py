@@ -4,9 +4,12 @@ from dataclasses import replace
 from itertools import product
 
 from hypothesis import strategies as st
+from sentencepiece import SentencePieceProcessor
+from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 from tokequiv.formats.affixes import template
 from tokequiv.formats.description import AddedToken, Description
+from tokequiv.formats.sentencepiece_model import read_sentencepiece
 from tokequiv.formats.steps import BYTE_SPELLING, metaspace_step, replace_step, split_step
 from tokequiv.formats.surface import BYTE_ALPHABET, spell_bytes
 from tokequiv.formats.tokenizer_json import MODEL_DEFAULTS
@@ -20,6 +23,25 @@ _BEHAVIORS = ("Isolated", "Isolated", "Removed", "Contiguous", "MergedWithPrevio
 
 def every_text(letters, longest):
     return ["".join(each) for size in range(longest + 1) for each in product(letters, repeat=size)]
+
+
+class Scored:
+    """A sentencepiece BPE that changes nothing in its text."""
+
+    def __init__(self, pieces):
+        self.proto = proto = ModelProto()
+        proto.trainer_spec.model_type = proto.trainer_spec.BPE
+        proto.normalizer_spec.add_dummy_prefix = proto.normalizer_spec.remove_extra_whitespaces = False
+        proto.pieces.add(piece="<unk>", type=proto.SentencePiece.UNKNOWN)
+        for piece, score in pieces:
+            proto.pieces.add(piece=piece, score=score)
+
+    def encode(self, texts, **_):
+        return SentencePieceProcessor(model_proto=self.proto.SerializeToString()).encode(texts, num_threads=1)
+
+    def described(self, folder):
+        (folder / "tiny.model").write_bytes(self.proto.SerializeToString())
+        return read_sentencepiece(folder / "tiny.model", None)
 
 
 @st.composite

@@ -10,14 +10,11 @@ from dataclasses import replace
 import pytest
 from hypothesis import HealthCheck, Phase, assume, event, given, seed, settings
 from hypothesis import strategies as st
-from sentencepiece import SentencePieceProcessor
-from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 import tiny_tokenizers as tiny
 from tokequiv.adapters.drivers.hf import load
 from tokequiv.errors import TokequivError
 from tokequiv.formats.description import Description
-from tokequiv.formats.sentencepiece_model import read_sentencepiece
 from tokequiv.formats.tokenizer_json import parse_tokenizer_json, to_tokenizer_json
 from tokequiv.prove.alphabet import engine
 from tokequiv.prove.argument import Clock, UndecidedError
@@ -93,25 +90,10 @@ def test_merge_orders_are_proved_or_refuted(pair):
         assert differing(first, second, leads_of(argument))
 
 
-class Scored:
-    def __init__(self, pieces):
-        self.proto = proto = ModelProto()
-        proto.trainer_spec.model_type = proto.trainer_spec.BPE
-        proto.normalizer_spec.add_dummy_prefix = proto.normalizer_spec.remove_extra_whitespaces = False
-        proto.pieces.add(piece="<unk>", type=proto.SentencePiece.UNKNOWN)
-        for piece, score in pieces:
-            proto.pieces.add(piece=piece, score=score)
-
-    def encode(self, texts, **_):
-        return SentencePieceProcessor(model_proto=self.proto.SerializeToString()).encode(texts, num_threads=1)
-
-
 @seeded(80, tiny.merge_lists("abc"), st.data())
 def test_scores_with_ties_against_merges_are_proved_or_refuted(tmp_path_factory, vocabulary, data):
-    scored = Scored((piece, -data.draw(st.integers(0, 3))) for piece in vocabulary[0])
-    path = tmp_path_factory.getbasetemp() / "tiny.model"
-    path.write_bytes(scored.proto.SerializeToString())
-    description = read_sentencepiece(path, None)
+    scored = tiny.Scored((piece, -data.draw(st.integers(0, 3))) for piece in vocabulary[0])
+    description = scored.described(tmp_path_factory.getbasetemp())
     merges = data.draw(st.one_of(st.just(description.merges), st.just(vocabulary[1])))
     theirs, tokenizer = as_file(replace(description, merges=merges))
     argument = argue(TokenizerFile("spm", description, stores_pairs=False), theirs)

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import pytest
 
-from tiny_tokenizers import every_text
+from tiny_tokenizers import Scored, every_text
 from tokequiv.adapters.drivers.hf import load
 from tokequiv.formats.description import AddedToken, Description
+from tokequiv.formats.rank_file import RankedVocabulary, describe_ranked
 from tokequiv.formats.steps import BYTE_LEVEL_REGEX, BYTE_SPELLING, metaspace_step, replace_step, split_step
 from tokequiv.formats.tokenizer_json import MODEL_DEFAULTS, parse_tokenizer_json, to_tokenizer_json
 from tokequiv.prove import automata
@@ -74,6 +75,10 @@ EQUAL = {
         normalizing(SPACES),
         normalizing(SPACES, pre_tokenizer=[split_step(" ")]),
     ),
+    "two strips": (
+        normalizing(*({"type": "Strip", "strip_left": on, "strip_right": not on} for on in (True, False))),
+        normalizing({"type": "Strip", "strip_left": True, "strip_right": True}),
+    ),
     "two normal forms": (normalizing("NFKD", "NFC"), normalizing("NFKC")),
     "a respelled Replace": tuple(normalizing(replace_step("Regex", each, "a")) for each in (" {2,}", "  +")),
     "the pass of tokens that never meet": (
@@ -113,6 +118,14 @@ DIFFERENT = {
         tiny() | {"added_tokens": (listed := tiny(added=added("ba", "ac"))["added_tokens"])},
         tiny() | {"added_tokens": listed[::-1]},
     ),
+    "an unknown token that is empty": (
+        tiny(tokens=[*TOKENS, ""], unk_token=""),
+        tiny(tokens=[*TOKENS, ""], unk_token=None),
+    ),
+    "a character that is also the prefix": tuple(
+        tiny(tokens=["<unk>", *each], merges=[], continuing_subword_prefix="a", end_of_word_suffix="</w>")
+        for each in (["a</w>", "zz"], ["zz", "a</w>"])
+    ),
     "two pieces with one id": (tiny(), tiny() | {"model": tiny()["model"] | {"vocab": {"x": 1} | BASE.ids}}),
 }
 
@@ -144,6 +157,7 @@ def test_not_proved(first, second):
         "a{2}?b",
         "a(?i)b",
         "(?>a|ab)c",
+        "(?:ab){1}+",
     ],
 )
 def test_a_construct_that_it_does_not_know_is_open_unless_both_spell_it_alike(pattern):
@@ -162,10 +176,53 @@ def test_an_unknown_key_or_dropout_is_never_proved():
 
 
 @pytest.mark.plumbing
+def test_a_file_is_read_as_the_library_reads_it():
+    roberta = {"type": "RobertaProcessing", "cls": ["a", 1], "sep": ["b", 2]}
+    whole = roberta | {"trim_offsets": True, "add_prefix_space": False}
+    assert gaps(tiny(post_processor=[roberta]), tiny(post_processor=[whole]))
+    twice = tiny(post_processor=[whole, whole])
+    assert "truncation" in gaps(twice, twice | {"truncation": {"max_length": 6}})[0].reason
+
+    untyped = {"vocab": {"[UNK]": 0, "#version": 1, "x": 2, "#versionx": 3}, "max_input_chars_per_word": 9}
+    assert parse_tokenizer_json({"model": untyped | {"unk_token": "[UNK]"}}, "tiny").model == "WordLevel"
+    assert not parse_tokenizer_json({"model": untyped | {"merges": ["#version x"]}}, "tiny").merges
+
+
+@pytest.mark.plumbing
+@pytest.mark.parametrize(
+    ("pattern", "special", "stages"),
+    [
+        (r"(?i:'s)|\p{L}++|[^\s\-]|\s+(?!\S)", "<y>", []),
+        *((each, "<y>", ["pre-tokenizer"]) for each in ("[[:alpha:]]", "[a-z--b]", r"\<a", r"a\b", "(?x)a")),
+        ("a", "<x>y", ["added-tokens"]),
+    ],
+)
+def test_what_tiktoken_may_read_otherwise_is_marked_as_lost(pattern, special, stages):
+    specials = [AddedToken(256, "<x>", special=True), AddedToken(257, special, special=True)]
+    ranked = RankedVocabulary({bytes([byte]): byte for byte in range(256)}, pattern, specials)
+    assert [stage for stage, _ in describe_ranked(ranked).lost] == stages
+
+
+@pytest.mark.parametrize(("piece", "kind"), [("x", "CONTROL"), ("ax", "NORMAL"), ("aa", "UNUSED")])
+def test_what_only_sentencepiece_does_is_never_proved(piece, kind, tmp_path):
+    scored = Scored([("a", 0), ("b", 0), *[("aab", -2)] * (kind == "UNUSED")])
+    scored.proto.pieces.add(piece=piece, score=-1, type=kind)
+    description = scored.described(tmp_path)
+    copy = to_tokenizer_json(description)
+    texts = every_text("abx", 3)
+    assert scored.encode(texts) != load(json.dumps(copy)).encode(
+        texts, add_special=False, parse_special=False
+    )
+    files = TokenizerFile("spm", description), TokenizerFile("hf", parse_tokenizer_json(copy, "tiny"))
+    assert [gap.stage for gap in argue(*files).gaps] == ["model"]
+
+
+@pytest.mark.slow
 def test_each_limit_leaves_the_stage_open(monkeypatch):
     pair = splits("[ab]*a[ab]{12}"), splits("a")
     assert "limit of 0 seconds" in gaps(*pair, Clock(0))[0].reason
     assert "limit of 10,000 steps" in gaps(splits("(?:a{999}b){999}"), splits("a"))[0].reason
+    assert "limit of memory" in gaps(splits("[ab]{15}a|d" + "e?" * 2000), splits("a"))[0].reason
     monkeypatch.setattr(automata, "MOST_STATES", 500)
     assert "limit of 500 states" in gaps(*pair)[0].reason
 

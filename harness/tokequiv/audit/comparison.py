@@ -32,7 +32,7 @@ from tokequiv.ops.answers import AFTER_A_DEATH, WITHHELD, NoAnswer, NotRun
 from tokequiv.ops.encode import Encode
 from tokequiv.ops.operation import Op
 from tokequiv.patches.patched_reference import PatchedReference
-from tokequiv.prove.argument import Argument
+from tokequiv.prove.argument import CLAIMABLE, Argument
 from tokequiv.report.model import Proof
 
 
@@ -89,7 +89,7 @@ class Comparison:
         self.proof: Proof | None = None
         """Its result, once the audit has ended."""
         self.first_differences: dict[str, Outcome] = {}
-        """By the name of the operation, whether excused or not."""
+        """By each operation that a proof can be about, whether excused or not."""
         self.errors: list[str] = []
         self.notes: list[str] = []
         self._patience = patience
@@ -190,7 +190,7 @@ class Comparison:
         gained: int | None = None,
     ) -> None:
         """`gained` is the cause's part of the change in the number of tokens, if it is not the whole."""
-        if outcome.differs or cause.rule == "id-map":
+        if outcome.op.name in CLAIMABLE and (outcome.differs or cause.rule == "id-map"):
             self.first_differences.setdefault(outcome.op.name, outcome)
         if cause not in self.evidence:
             self.evidence[cause] = Evidence(self.excuses.witnesses.get(cause, outcome))

@@ -28,6 +28,7 @@ from tokequiv.explain.reading import SEGMENTATION
 from tokequiv.formats.accept_writing import Change, change_entries
 from tokequiv.formats.files import sha256_of
 from tokequiv.ops.encode import Encode
+from tokequiv.prove.argument import CLAIMABLE
 from tokequiv.report.finding import Finding
 from tokequiv.report.model import Check, Report, Share, SourceReport, StaleEntry
 from tokequiv.report.redact import redacted
@@ -36,8 +37,6 @@ from tokequiv.report.write import append_step_summary, prepare_report_dir, write
 _STATUS_ORDER = ("new", "accepted", "tolerated")
 _DECIDE_THE_INPUTS = ("hypothesis", "tokenizers", "regex", "unicodedata2", "emoji")
 """A seed repeats a run on the same versions of these, of Python and of tokequiv."""
-_NOT_CLAIMED = ("decode", "roundtrip")
-"""A proof is of encoding, though a judge may have asked for more."""
 _AS_THEY_ARE = (DIFFERENT_MODELS, "id-map", "lossy")
 """No smaller witness is looked for, since no patch or trigger would tell that it has the same cause."""
 
@@ -66,9 +65,7 @@ def conclude(audit: Audit, *, interrupted: bool = False) -> Report:
                 finding = replace(finding, status="accepted", reason=written[cause].reason or None)
             findings.append(replace(finding, id=ids[cause]))
     if audit.proving:
-        findings = [
-            replace(each, status="new", rule=None) for each in findings if each.op not in _NOT_CLAIMED
-        ]
+        findings = [replace(each, status="new", rule=None) for each in findings if each.op in CLAIMABLE]
     findings.sort(key=lambda each: (_STATUS_ORDER.index(each.status), -each.share_affected, -each.count))
     report = _report(audit, findings)
     try:
@@ -174,7 +171,7 @@ def _credit(comparison: Comparison, causes: Sequence[Cause], whole: Cause) -> No
 def _with_blame(
     audit: Audit, comparison: Comparison, cause: Cause, witness: Outcome, finding: Finding
 ) -> Finding:
-    pair = comparison.pair
+    pair, proof = comparison.pair, comparison.proof
     others = [
         each.known for each in audit.comparisons.values() if each is not comparison and not each.stopped
     ]
@@ -183,7 +180,11 @@ def _with_blame(
             # Advice in tokenizer.json's terms is of no use here.
             finding = replace(finding, fix=gguf_fixes.gguf_fix(pair, cause, witness))
         odd, sentence = blame.blame(
-            pair, replace(cause, fix=finding.fix), witness, others, files_proved=comparison.files_are_proved
+            pair,
+            replace(cause, fix=finding.fix),
+            witness,
+            others,
+            files_proved=bool(proof and proof.result == "proved"),
         )
         return replace(finding, odd_one_out=odd, blame=sentence)
     return finding

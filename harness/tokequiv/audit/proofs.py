@@ -112,12 +112,14 @@ def proof_of(comparison: Comparison, *, at_once: bool) -> Proof | None:
         return Proof("undecided", "The reference has no file to read.")
     if contradiction(comparison):
         return Proof("undecided", "An engine contradicts the proof, which is a fault of tokequiv's own.")
-    if argument and not argument.gaps:
+    native = _is_native(pair.reference) and _is_native(pair.candidate)
+    witness = witness_of(comparison)
+    # A format's own library says what its file means, so it overrules our reading. A failure is its code's.
+    if argument and not argument.gaps and not (native and witness and not witness.failure):
         reasons = (f"{each.stage}: {each.reason}" for each in argument.rulings)
         return Proof("proved", " ".join([*reasons, *argument.assumptions]))
     reasons = (f"{gap.stage}: {gap.reason}" for gap in (argument.gaps if argument else ()))
-    witness = witness_of(comparison)
-    if not (_is_native(pair.reference) and _is_native(pair.candidate)):
+    if not native:
         witness = None
         with comparison.explaining():
             witness = (

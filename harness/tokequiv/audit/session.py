@@ -133,7 +133,7 @@ class Audit:
         for number, comparison in enumerate(self.comparisons.values()):
             comparison.judges["stop"].speaks_for_reference = number == 0
             with comparison.guarded(IDENTITY):
-                _begin(comparison)
+                _begin(comparison, proving=self.proving)
 
     def _comparison(self, pair: Pair, answers: Answers, patched: PatchedReference) -> Comparison:
         if pair.reference.recording:
@@ -234,10 +234,11 @@ def _load(side: Side) -> None:
         )
 
 
-def _begin(comparison: Comparison) -> None:
+def _begin(comparison: Comparison, *, proving: bool) -> None:
     """What comes before any case, whichever cases run."""
     pair = comparison.pair
-    if found := different_models(pair, comparison.judges.ask_aside):
+    found = different_models(pair, comparison.judges.ask_aside)
+    if found and not (proving and isinstance(found[1].op, Decode)):
         comparison.book_one(IDENTITY, Heading.DIFFERS, Cause.behind(found[0], found[1].kind), found[1])
         comparison.stopped = "the two are not the same model"
         return

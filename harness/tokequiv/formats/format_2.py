@@ -10,7 +10,7 @@ from dataclasses import fields, replace
 from typing import Any
 
 from tokequiv.formats.description import STAGE_FIELDS, AddedToken, Description, Serving, Step
-from tokequiv.formats.regex_dialects import for_oniguruma
+from tokequiv.formats.regex_dialects import INEXACT, for_oniguruma, translates_exactly
 from tokequiv.formats.side_files import ROLES
 from tokequiv.formats.steps import (
     BYTE_LEVEL_REGEX,
@@ -104,8 +104,12 @@ def from_format_2(raw: Description, data: Mapping[str, Any]) -> Description:
         serving=Serving({role: raw.ids[token] for role, token in roles.items() if token in raw.ids}),
         metadata={CONTROL_IDS: tuple(t["id"] for t in data.get("added_tokens") or () if t.get("control"))},
     )
-    for field in STAGE_FIELDS.values():
-        description = description.with_stage(field, list(map(_with_plain_regex, getattr(description, field))))
+    for stage, field in STAGE_FIELDS.items():
+        steps = getattr(description, field)
+        description = description.with_stage(field, list(map(_with_plain_regex, steps)))
+        regexes = filter(None, (step.get("pattern", {}).get("Regex") for step in steps))
+        if not all(each["syntax"] == "oniguruma" or translates_exactly(each["pattern"]) for each in regexes):
+            description = replace(description, lost=(*description.lost, (stage, INEXACT)))
     piece_normalizer = data.get("piece_normalizer")
     return _with_piece_normalizer(description, piece_normalizer) if piece_normalizer else description
 

@@ -1,7 +1,7 @@
 """tiktoken's vocabularies, as rank files and as Mistral's tekken.json, and their equivalent in merges."""
 
 from base64 import b64decode
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -11,9 +11,9 @@ from tokequiv.errors import TokequivError
 from tokequiv.formats.description import AddedToken, Description, Serving, Step
 from tokequiv.formats.files import parse_json, read_text
 from tokequiv.formats.limits import MAX_TOKENS
-from tokequiv.formats.regex_dialects import for_oniguruma
+from tokequiv.formats.regex_dialects import INEXACT, for_oniguruma, translates_exactly
 from tokequiv.formats.steps import BYTE_SPELLING, split_step
-from tokequiv.formats.surface import spell_bytes
+from tokequiv.formats.surface import UTF8_BYTES, spell_bytes
 from tokequiv.formats.tokenizer_json import MODEL_DEFAULTS
 
 # Up to version 7, tekken.json does not list its special tokens.
@@ -148,4 +148,16 @@ def describe_ranked(vocabulary: RankedVocabulary) -> Description:
         serving=vocabulary.serving,
         metadata={"unranked_ids": tuple(unranked)},
         format="tiktoken",
+        lost=tuple(_lost(vocabulary)),
     )
+
+
+def _lost(vocabulary: RankedVocabulary) -> Iterator[tuple[str, str]]:
+    if not all(bytes([byte]) in vocabulary.ranks for byte in UTF8_BYTES):
+        yield "model", "a byte has no rank, and tiktoken fails where it is left alone."
+    if vocabulary.pattern is None:
+        return
+    if not translates_exactly(vocabulary.pattern):
+        yield "pre-tokenizer", INEXACT
+    if any(b.startswith(a) for a, b in pairwise(sorted(token.content for token in vocabulary.added))):
+        yield "added-tokens", "a special token starts with another, and tiktoken need not take the longer."

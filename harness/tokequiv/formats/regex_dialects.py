@@ -13,6 +13,15 @@ _ATOM = re.compile(
 _ANCHORS = {"^": r"\A", "$": r"\z"}
 # Within brackets Oniguruma's \w lacks only the two joiners. Outside them it also has ², ½ and the like.
 _WORD_CLASSES = {r"\w": r"[\w\u200C\u200D]", r"\W": r"[^\w\u200C\u200D]"}
+_READ_ALIKE = re.compile(
+    r"(?:\\[sSdDwWpPxuUrntfvAz]|\\[^\w<>]|\(\?[ims]*[:)]|\(\?(?:<?[=!]|>|P<)|(?!\[:|--|~~|\(\?)[^\\])*+"
+)
+INEXACT = "a pattern has a construct that fancy-regex and Oniguruma may read differently."
+
+
+def translates_exactly(pattern: str) -> bool:
+    r"""Not so with `[[:alpha:]]`, which Rust keeps to ASCII, or `\b`, `\<` and `--`."""
+    return bool(_READ_ALIKE.fullmatch(pattern))
 
 
 def _escape(match: re.Match[str]) -> str:

@@ -1,7 +1,9 @@
 """A sentencepiece model, as the tokenizer.json pipeline that comes nearest to it."""
 
 import base64
+import math
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -141,18 +143,33 @@ def _describe(proto: Any, origin: object) -> Description:
             if only_there[what]
         ),
         format="sentencepiece",
-        lost=tuple(("model", what) for what in _lost(trainer, tokens, types)),
+        lost=tuple(_lost(proto, rows)),
         **model,
     )
 
 
-def _lost(trainer: Any, tokens: Sequence[str], types: Sequence[int]) -> Iterator[str]:
-    if UNUSED in types:
-        yield "there are unused pieces, which sentencepiece merges and then takes apart."
-    if trainer.model_type == _BPE:
-        normal = {piece for piece, kind in zip(tokens, types, strict=True) if kind == NORMAL}
-        if not normal.issuperset("".join(normal)):
-            yield "a piece has a character that is no piece itself, which only sentencepiece can merge."
+def _lost(proto: Any, rows: Sequence[tuple[str, float, int]]) -> Iterator[tuple[str, str]]:
+    trainer = proto.trainer_spec
+    pieces: dict[int, set[str]] = defaultdict(set)
+    for piece, _, kind in rows:
+        pieces[kind].add(piece)
+    if trainer.model_type == _WORD:
+        yield "model", "the model is one of words, which is only approximated."
+    if pieces[UNUSED]:
+        yield "model", "there are unused pieces, which sentencepiece merges and then takes apart."
+    if trainer.model_type == _BPE and not pieces[NORMAL].issuperset("".join(pieces[NORMAL])):
+        yield "model", "a piece has a character that is no piece itself, which only sentencepiece can merge."
+    if any(len(piece) == 1 for piece in pieces[UNKNOWN] | pieces[CONTROL]):
+        yield "model", "a control piece is a single character, which sentencepiece treats in its own way."
+    if not all(math.isfinite(score) for _, score, _ in rows):
+        yield "model", "a score is not a finite number."
+    if any(" " in piece for piece in pieces[USER_DEFINED]):
+        yield (
+            "added-tokens",
+            "a user-defined piece holds a space, which sentencepiece matches in its own way.",
+        )
+    if trainer.treat_whitespace_as_suffix and proto.normalizer_spec.add_dummy_prefix:
+        yield "normalizer", "a space is added after the text, which is only approximated."
 
 
 def _shielded(tokens: Sequence[str], ids: Sequence[int], charsmap: bytes, origin: object) -> list[AddedToken]:

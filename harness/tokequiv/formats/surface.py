@@ -6,6 +6,8 @@ from weakref import WeakKeyDictionary
 from tokequiv.formats.description import Description
 
 METASPACE = "▁"
+UTF8_BYTES = (*range(0xC0), *range(0xC2, 0xF5))
+"""Those that a text can hold."""
 BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f]{2})>")
 
 

@@ -70,6 +70,7 @@ def _describe(data: dict[str, Any]) -> Description:
     options = {key: model.get(key, default) for key, default in MODEL_DEFAULTS[kind].items()}
     if kind == "BPE":
         options = {key: value or MODEL_DEFAULTS[kind][key] for key, value in options.items()}
+        options["unk_token"] = model.get("unk_token")  # even an empty one is looked up
     scores: list[float] = []
     if kind == "Unigram":
         tokens: list[str | None] = [str(piece) for piece, _ in model["vocab"]]
@@ -111,7 +112,7 @@ def _kind_of_untyped(model: dict[str, Any]) -> str:
         return "BPE"
     if isinstance(model["vocab"], list):
         return "Unigram"
-    return "WordPiece" if "max_input_chars_per_word" in model else "WordLevel"
+    return "WordPiece" if model.keys() >= MODEL_DEFAULTS["WordPiece"].keys() else "WordLevel"
 
 
 def _checked_id(index: object, piece: str) -> int:
@@ -140,9 +141,9 @@ def checked_merges(
     pairs = []
     for rank, merge in enumerate(merges):
         parts = merge.split(" ") if isinstance(merge, str) else merge
+        if isinstance(merge, str) and merge.startswith("#version"):
+            continue
         if len(parts) != 2:
-            if isinstance(merge, str) and merge.startswith("#version"):
-                continue
             raise ValueError(f"merge {rank} ({merge!r}) is not two tokens")
         left, right = parts
         try:

@@ -37,6 +37,7 @@ def compare_added_tokens(ours: TokenizerFile, theirs: TokenizerFile, clock: Cloc
     tables = [{token.content: token for token in acting(each, parsing=parsing)} for each in files]
     changed = [text for text in tables[0] | tables[1] if tables[0].get(text) != tables[1].get(text)]
     if changed and not _only_the_pass_differs(files, tables, changed, clock):
+        changed.sort(key=lambda text: _same_but_for_the_pass(tables[0].get(text), tables[1].get(text)))
         return _gap(f"The files differ on the added token {some(changed)}.", changed)
     if not _listed_alike(ours, theirs):
         for file in files:
@@ -64,7 +65,7 @@ def _listed_alike(ours: TokenizerFile, theirs: TokenizerFile) -> bool:
     same_list = first.format == second.format and tuple(first.added) == tuple(second.added)
     return (
         same_list
-        and len(ours.vocabulary) == len(theirs.vocabulary)
+        and (len(first.tokens), len(ours.vocabulary)) == (len(second.tokens), len(theirs.vocabulary))
         and all(
             ours.vocabulary.get(token.content) == theirs.vocabulary.get(token.content)
             for token in first.added
@@ -107,11 +108,15 @@ def _doubt_unparsed(file: TokenizerFile, clock: Clock) -> str | None:
     if file.parses_specials or not plain:
         return None
     raw, normalized = ([t.content for t in plain if t.normalized == flag] for flag in (False, True))
-    if any(step["type"] == "Precompiled" for step in description.normalizer) or (
-        " " in "".join(raw) or _overlap(raw, normalized, clock)
+    if any(step["type"] == "Precompiled" for step in description.normalizer) or _overlap(
+        raw, normalized, clock
     ):
         return f"sentencepiece may find the user-defined pieces of {file.name} where tokenizers does not."
     return None
+
+
+def _same_but_for_the_pass(ours: AddedToken | None, theirs: AddedToken | None) -> bool:
+    return bool(ours and theirs and replace(ours, normalized=theirs.normalized) == theirs)
 
 
 def _only_the_pass_differs(
@@ -120,7 +125,7 @@ def _only_the_pass_differs(
     ours, theirs = tables
     if any(each.description.normalizer for each in files) or ours.keys() != theirs.keys():
         return False
-    if any(replace(ours[text], normalized=theirs[text].normalized) != theirs[text] for text in changed):
+    if not all(_same_but_for_the_pass(ours[text], theirs[text]) for text in changed):
         return False
     groups = defaultdict(list)
     for text, token in ours.items():

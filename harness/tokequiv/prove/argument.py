@@ -11,8 +11,12 @@ MOST_SECONDS = 120.0
 """For one pair. The largest real pair that was tried needs a tenth of it."""
 MOST_STATES = 100_000
 """Of one automaton. Real patterns need some hundreds, and one that counts to 512 some thousands."""
+MOST_ENTRIES = 5_000_000
+"""In all the sets that stand for those states. This keeps memory to some hundred megabytes."""
 MOST_LEADS = 200
 """For one stage. A lead may fail to show because its neighbours merge into it, but seldom so many."""
+CLAIMABLE = ("encode", "pair", "as_saved")
+"""The operations that give ids for texts."""
 
 
 class UndecidedError(Exception):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Generic, TypeVar
 
-from tokequiv.prove.argument import MOST_STATES, Clock, UndecidedError
+from tokequiv.prove.argument import MOST_ENTRIES, MOST_STATES, Clock, UndecidedError
 
 Label = TypeVar("Label", bound=tuple[int, ...])
 State = TypeVar("State", bound=Hashable)
@@ -31,9 +31,10 @@ class Automaton(Generic[Label]):
         return {state: path[::-1] for state, path in _paths(ends, _reversed(self.moves)).items()}
 
 
-def check_size(states: int) -> None:
-    if states > MOST_STATES:
-        raise UndecidedError(f"The prover reached its limit of {MOST_STATES:,} states for the splits.")
+def check_size(states: int, entries: int) -> None:
+    if states > MOST_STATES or entries > MOST_ENTRIES:
+        limit = f"{MOST_STATES:,} states" if states > MOST_STATES else "memory for the states"
+        raise UndecidedError(f"The prover reached its limit of {limit} of an automaton.")
 
 
 def determinized(
@@ -47,9 +48,9 @@ def determinized(
     subsets = [frozenset(starts)]
     numbers = {subsets[0]: 0}
     moves: list[dict[Label, int]] = []
+    entries = 0
     while len(moves) < len(subsets):
         clock.check()
-        check_size(len(subsets))
         reached: dict[Label, set[State]] = defaultdict(set)
         for state in subsets[len(moves)]:
             for label, target in listed(state):
@@ -59,6 +60,7 @@ def determinized(
             if (subset := frozenset(reached[label])) not in numbers:
                 numbers[subset] = len(subsets)
                 subsets.append(subset)
+                check_size(len(subsets), entries := entries + len(subset))
             moves[-1][label] = numbers[subset]
     return _smallest(moves, [any(map(accepts, subset)) for subset in subsets], clock)
 

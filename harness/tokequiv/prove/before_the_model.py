@@ -84,7 +84,7 @@ class BeforeTheModel:
     def _unaligned(self, stage: str) -> str:
         names = [_named(each) for each in self._forms[stage]]
         if names[0] == names[1]:
-            return f"Both have the steps {names[0]}, but with other settings or run by another library."
+            return f"Both have the steps {names[0]}, but no rule shows that they act alike."
         first, second = (each.name for each in self._files)
         return f"No rule turns the steps of {first} ({names[0]}) into those of {second} ({names[1]})."
 

@@ -11,7 +11,7 @@ from functools import cached_property
 from itertools import chain
 
 from tokequiv.compare.structure import some
-from tokequiv.formats.surface import BYTE_ALPHABET
+from tokequiv.formats.surface import BYTE_ALPHABET, UTF8_BYTES, spell_bytes, unspell_bytes
 from tokequiv.prove.argument import Clock, Ruling, UndecidedError, first_leads
 from tokequiv.prove.bpe import Bpe, Merge
 from tokequiv.prove.merge_orders import MergeOrders
@@ -19,7 +19,6 @@ from tokequiv.prove.tokenizer_file import TokenizerFile
 from tokequiv.prove.words import AS_A_WORD, Words, as_typed
 
 _STAGE = "model"
-_UTF8_BYTES = (*range(0xC0), *range(0xC2, 0xF5))
 UNKNOWN_TEXTS = (
     *map(chr, range(0xC0)),
     *(chr(code) * 2 for code in (*range(0xC0, 0x800, 0x40), *range(0x800, 0xD000, 0x1000), 0xD000, 0xE000)),
@@ -55,9 +54,14 @@ class BpeModel:
     def builds(self, piece: str) -> bool:
         return piece in self.ids and any(each.builds(piece) for each in self.orders)
 
+    def has_a_twin(self, piece: str) -> bool:
+        """tokenizers 1.0 takes a piece that is not spelled in bytes for the one that is, as " " for "Ġ"."""
+        twin = spell_bytes(unspell_bytes(piece)) if self._words.in_bytes else piece
+        return twin != piece and twin in self.ids
+
     @cached_property
     def whole_words(self) -> dict[str, int]:
-        """The description of another format may need more of them than the format's own library has."""
+        """The words that are looked up. sentencepiece and tiktoken look up fewer than their descriptions."""
         description = self.file.description
         if not self._options["ignore_merges"]:
             return {}
@@ -73,16 +77,14 @@ class BpeModel:
         spellings = [(before, after) for before in {"", prefix} for after in {"", suffix}]
         if self._words.in_bytes and all(
             before + BYTE_ALPHABET[byte] + after in self.ids
-            for byte in _UTF8_BYTES
+            for byte in UTF8_BYTES
             for before, after in spellings
         ):
             return {}
-        if self.file.description.format == "tiktoken":
-            return {"a byte has no rank": True}
         found: dict[str, object] = {}
         if self._options["byte_fallback"]:
             needed = (
-                byte for byte in _UTF8_BYTES if prefix or suffix or byte > 0x7F or chr(byte) not in self.ids
+                byte for byte in UTF8_BYTES if prefix or suffix or byte > 0x7F or chr(byte) not in self.ids
             )
             found = {byte_token(byte): self.ids.get(byte_token(byte)) for byte in needed}
             if None not in found.values():
@@ -172,9 +174,10 @@ class _Comparison:
     def _other_ids(self) -> Iterator[str]:
         ours, theirs = self._sides
         for piece, _ in sorted(ours.ids.items() ^ theirs.ids.items(), key=lambda each: each[::-1]):
-            if not all(each.merges_only_text for each in self._sides):
-                yield from self._counted(piece, [self._words.anywhere(piece)])
-            elif any(each.builds(piece) for each in self._sides):
+            if any(ours.affixes) or not all(each.merges_only_text for each in self._sides):
+                text = self._words.anywhere(ours.orders[0].text_of(piece))
+                yield from self._counted(piece, [text, f"a{text}", f"{text}a", piece[0]])
+            elif any(each.builds(piece) or each.has_a_twin(piece) for each in self._sides):
                 yield from self._counted(piece, self._showing(piece))
             elif any(piece in each.whole_words for each in self._sides):
                 yield from self._counted(piece, self._words.around(piece, AS_A_WORD))

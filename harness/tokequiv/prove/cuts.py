@@ -118,7 +118,7 @@ class Place(NamedTuple):
 _Reached = tuple[int, bool]
 """A state that a token has reached, and whether it was disputed so far."""
 _Frontier = dict[_Reached, int]
-"""Each with a state from which the token started."""
+"""For each of those, a state in which the token started."""
 
 
 class Cuts:

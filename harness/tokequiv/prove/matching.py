@@ -137,13 +137,13 @@ class Matcher:
         numbers: dict[frozenset[int], int] = {}
         for later, outlook in enumerate(self._outlooks):  # which grows meanwhile
             clock.check()
-            check_size(len(self._outlooks))
             for number, reading in enumerate(readers):
                 succeeding = frozenset(at for at, then in reading if then in outlook)
                 if succeeding not in numbers:
                     numbers[succeeding] = len(self._outlooks)
                     self._outlooks.append(self._outlook(succeeding))
                     self.guesses.append([])
+                    check_size(len(self._outlooks), len(self._outlooks) * len(program.code))
                 self.guesses[numbers[succeeding]].append((number, later))
 
     def _outlook(self, succeeding_reads: frozenset[int]) -> set[int]:

@@ -47,10 +47,11 @@ _KNOWN: dict[str, dict[str, tuple[str, ...]]] = {
 }
 """By stage and type, a step's keys."""
 _MAPS = ("Lowercase", "StripAccents", "Nmt", "BertNormalizer")
-_IDEMPOTENT = ("Lowercase", "StripAccents", "Strip")
+_IDEMPOTENT = ("Lowercase", "StripAccents")
+_IDLE_STRIP = {"type": "Strip", "strip_left": False, "strip_right": False}
 IN_BYTES: Step = {"type": "SpellBytes"}
 FIND_ADDED_TOKENS: Step = {"type": "AddedTokens"}
-"""Those that are normalized are cut out after the normalizer, so no step can move past that."""
+"""Added tokens with the flag `normalized` are cut out here, so no step can move past this one."""
 
 
 @dataclass
@@ -89,7 +90,7 @@ def normalizer_steps(description: Description) -> Iterator[Step]:
             yield IN_BYTES
         elif step["type"] == "Precompiled":  # the two libraries read one table differently
             yield step | {"by_sentencepiece": description.format == "sentencepiece"}
-        else:
+        elif step != _IDLE_STRIP:
             yield _with_plain_pattern(step) if step["type"] == "Replace" else step
 
 
@@ -168,7 +169,9 @@ def simplified(steps: Sequence[Step]) -> list[Step]:
         last: Step = done[-1] if done else {"type": ""}
         if step["type"] in _FORMS and last["type"] in _FORMS:  # Unicode guarantees how they compose
             done[-1] = {"type": "NF" + "K" * ("K" in last["type"] + step["type"]) + step["type"][-1]}
-        elif last["type"] == "Prepend" and step["type"] == "Prepend":
+        elif last["type"] == step["type"] == "Strip":
+            done[-1] = {key: last[key] or step[key] for key in step}
+        elif last["type"] == step["type"] == "Prepend":
             done[-1] = last | {"prepend": step["prepend"] + last["prepend"]}
         elif last["type"] == "Prepend" and _keeps_every_character(step):
             prepended = last["prepend"].replace(step["pattern"]["String"], step["content"])

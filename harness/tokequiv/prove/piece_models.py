@@ -19,7 +19,11 @@ _LONGEST_LEAD = 10_000
 
 
 def _scores(ours: TokenizerFile, theirs: TokenizerFile) -> list[list[float]]:
-    """tokenizers reads some scores one bit off, and saves them so. A bit can decide a tie."""
+    """Each side's scores, as its library reads them.
+
+    tokenizers reads some digits one bit off and saves them so, and a bit can decide a tie. It is asked only
+    where the digits differ. sentencepiece stores the bits themselves.
+    """
     files = ours, theirs
     if ours.description.model != "Unigram" or ours.description.format == "sentencepiece":
         return [list(each.description.scores) for each in files]

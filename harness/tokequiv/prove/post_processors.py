@@ -25,6 +25,8 @@ def _layouts(steps: Sequence[Step]) -> tuple[_Layout, _Layout]:
     single: _Layout = [(start, 0), ("A", 0), (end, 0)]
     if step["type"] == "BertProcessing":
         return single, [*single, ("B", 1), (end, 1)]
+    if not step.keys() >= {"trim_offsets", "add_prefix_space"}:  # before 1.0, it then runs as BertProcessing
+        raise UndecidedError("The prover does not know a RobertaProcessing that lacks one of its keys.")
     return single, [*single, (end, 0), ("B", 0), (end, 0)]
 
 
@@ -50,7 +52,14 @@ def compare_post_processors(ours: TokenizerFile, theirs: TokenizerFile) -> Rulin
     for step in (*ours.description.post_processor, *theirs.description.post_processor):
         check_known(step, _STAGE)
     steps = [[s for s in each.description.post_processor if s["type"] != "ByteLevel"] for each in files]
-    if len(steps[0]) > 1 and steps[0] == steps[1]:
+    ruling = _compare_layouts(ours, theirs, steps)
+    if ruling.equal and saves_settings(ours, theirs):
+        return Ruling(_STAGE, False, "The saved truncation or padding differs, and a plain loader obeys it.")
+    return ruling
+
+
+def _compare_layouts(ours: TokenizerFile, theirs: TokenizerFile, steps: Sequence[Sequence[Step]]) -> Ruling:
+    if steps[0] and steps[0] == steps[1]:
         return Ruling(_STAGE, True, "The steps are the same.")
     (our_single, our_pair), (their_single, their_pair) = map(_layouts, steps)
     adding = ours.adds_specials and theirs.adds_specials
@@ -65,9 +74,6 @@ def compare_post_processors(ours: TokenizerFile, theirs: TokenizerFile) -> Rulin
             reason = f"A pair is laid out as `{first}` in {ours.name}, and as `{second}` in {theirs.name}."
             return Ruling(_STAGE, False, reason)
         reason += f", and a pair as `{first}`"
-    if saves_settings(ours, theirs):
-        reason = "The saved truncation or padding differs, and a plain loader obeys it."
-        return Ruling(_STAGE, False, reason)
     return Ruling(_STAGE, True, reason + ".")
 
 

@@ -7,9 +7,10 @@ one of them differently makes it a witness.
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import compress
 
 from tokequiv.prove.added_tokens import compare_added_tokens
-from tokequiv.prove.argument import Argument, Clock, Ruling, UndecidedError, ruled
+from tokequiv.prove.argument import CLAIMABLE, Argument, Clock, Ruling, UndecidedError, ruled
 from tokequiv.prove.before_the_model import NORMALIZER, PRE_TOKENIZER, BeforeTheModel
 from tokequiv.prove.bpe_models import BpeModel, compare_bpe
 from tokequiv.prove.invisible_cuts import rule_on_other_cuts
@@ -37,9 +38,8 @@ def argue(ours: TokenizerFile, theirs: TokenizerFile, clock: Clock | None = None
             Ruling(each.stage, False, lost[each.stage]) if each.equal and each.stage in lost else each
             for each in rulings
         ]
-    operations = {"encode": True, "pair": ours.stores_pairs and theirs.stores_pairs}
-    operations["as_saved"] = saves_settings(ours, theirs)
-    claimed = tuple(name for name in operations if operations[name])
+    both_have = (True, ours.stores_pairs and theirs.stores_pairs, saves_settings(ours, theirs))
+    claimed = tuple(compress(CLAIMABLE, both_have))
     return Argument(tuple(rulings), tuple(_assumptions(ours, theirs)), claimed)
 
 
@@ -67,7 +67,14 @@ def _compare_models(
     return compare_pieces(ours, theirs, words)
 
 
+def _patterns(file: TokenizerFile) -> list[str]:
+    steps = (*file.description.normalizer, *file.description.pre_tokenizer)
+    return [step["pattern"]["Regex"] for step in steps if "Regex" in step.get("pattern", ())]
+
+
 def _assumptions(*files: TokenizerFile) -> Iterator[str]:
+    if _patterns(files[0]) != _patterns(files[1]):
+        yield "The regex engine is taken to stay within its limit on backtracking."
     for file in files:
         if not file.parses_specials:
             yield f"{file.name} never parses special tokens, so the claim is for parse_special=false."

@@ -187,6 +187,8 @@ class _Parser:
         most = (int(count[3]) if count[3] else None) if count[2] else least
         if most is not None and (most < max(least, 1) or (count[3] and not count[2])):
             self.refuse(start)
+        if least == most == 1 and not isinstance(node, Atom):  # Oniguruma reads (?:ab){1}+ as ab+
+            self.refuse(start)
         repeat = self._repeat(node, least, most, start, lazy=bool(count[2]) and self._skip("?"))
         return self._repeat(repeat, 1, None, start, lazy=False) if self._skip("+") else repeat
 

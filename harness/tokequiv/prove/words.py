@@ -4,13 +4,12 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import islice
 
-from tokequiv.formats.surface import BYTE_ALPHABET, METASPACE, unspell_bytes
+from tokequiv.formats.surface import METASPACE, unspell_bytes
 from tokequiv.inputs.utf8 import completions, text_of
 from tokequiv.prove.argument import Clock, UndecidedError
 from tokequiv.prove.cuts import Cuts, Place
 from tokequiv.prove.normal_form import Round
 
-_BYTE_CHARACTERS = frozenset(BYTE_ALPHABET)
 IN_A_WORD, AS_A_WORD = Place(1), Place(1, whole=True)
 """Of the candidate. Once the splits are proved, the models need only agree on one side's words."""
 
@@ -33,9 +32,7 @@ class Words:
             return error
 
     def around(self, piece: str, place: Place) -> Iterator[str]:
-        """Texts that hold this part of a word in such a place. None means that it is never there."""
-        if self.in_bytes and not _BYTE_CHARACTERS.issuperset(piece):
-            return
+        """Yields texts that hold this part of a word in such a place, unless it can never be there."""
         if isinstance(self.cuts, Cuts):
             yield from self.cuts.texts_around(self._bytes_of(piece), place)
         else:

@@ -34,7 +34,9 @@ def _verdict(report: Report, argument: Argument | None) -> str:
         return "PROVED. The two files give the same ids for every text."
     if report.verdict == "differ":
         alike = argument and not argument.gaps
-        why = " The files say the same, so that is in the code that runs them." if alike else ""
+        why = (
+            " The prover sees no difference in the files, so an engine reads more into one." if alike else ""
+        )
         return f"REFUTED. The two give other ids: {counted(len(report.findings), 'finding')}.{why}"
     if report.errors or not argument:
         return "UNDECIDED, because of the errors above."
