@@ -40,6 +40,7 @@ def test_a_proof_has_a_line_for_each_stage_and_says_what_it_assumes(other, capfd
     assert ("parse_special=false" in done.stdout) == (other == "spm:demo")
 
 
+@pytest.mark.slow
 def test_a_witness_is_a_finding_that_replays(tmp_path, capfd):
     done = cli_here(
         capfd, "prove", REFERENCE, demo_copy(tmp_path, rare_cut), "--report-dir", tmp_path / "out"
@@ -61,6 +62,7 @@ def test_an_unknown_construct_is_searched_and_never_proved(pattern, status, tmp_
     assert ("UNDECIDED at the stage pre-tokenizer" in done.stdout) == (status == 2)
 
 
+@pytest.mark.slow
 def test_a_program_cannot_be_proved_and_a_runtime_stands_for_its_file(tmp_path, capfd):
     done = cli_here(capfd, "prove", REFERENCE, program(tmp_path))
     assert done.returncode == 2 and "no tokenizer file" in done.stderr
@@ -97,6 +99,7 @@ def test_a_difference_that_is_proved_harmless_passes_under_strict(tmp_path):
     assert report.verdict == "agree" and not report.sources[1].unsettled
 
 
+@pytest.mark.slow
 def test_a_proof_that_an_engine_contradicts_is_our_own_fault(tmp_path, capfd):
     other = demo_copy(tmp_path, lose_bos)
     with mock.patch("tokequiv.audit.proofs.argue", return_value=Argument(())):
@@ -120,6 +123,7 @@ def test_a_runtime_is_searched_and_blamed_where_its_file_is_proved(tmp_path):
     assert report.sources[1].proof.result == "refuted"
 
 
+@pytest.mark.slow
 def test_convert_says_that_its_output_is_proved(tmp_path, capfd):
     done = cli_here(
         capfd, "convert", "hf:demo", "--out", tmp_path / "a.gguf", cases="test_proof or same_model"

@@ -11,6 +11,7 @@ from markdown_it import MarkdownIt
 from sample_reports import HOSTILE, finding, hostile_report, t5_report
 from tokequiv.errors import TokequivError
 from tokequiv.report.escape import one_line
+from tokequiv.report.facts import impact
 from tokequiv.report.finding import Finding
 from tokequiv.report.json_report import from_json, to_json
 from tokequiv.report.junit import render_junit
@@ -46,6 +47,12 @@ def test_a_finding_in_the_terminal():
         "  Reproduce with\n"
         "    tokequiv show hf:t5 js:t5 --text $'\\302\\205'"
     )
+
+
+def test_a_failure_has_no_token_count_in_its_impact():
+    report = t5_report()
+    common = max(report.findings, key=lambda each: each.share_affected)
+    assert "token" in impact(common) and "token" not in impact(replace(common, kind="error"))
 
 
 def test_the_summary_tells_every_check_and_finding_in_short_lines():

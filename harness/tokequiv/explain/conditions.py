@@ -44,9 +44,9 @@ class Condition(NamedTuple):
     examples: Maker
     near_misses: Maker = lambda *_: []
     corners: Callable[[Random], list[Any]] = lambda _: []
+    """Inputs at its edges, which a draw seldom has."""
     is_a_sample: bool = False
     """It lists what a glance at a ragged set found, and so may well leave some out."""
-    """Inputs at its edges, which a draw seldom has."""
 
 
 def _at(site: str, outcome: Outcome) -> Any:

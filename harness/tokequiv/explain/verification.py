@@ -30,6 +30,7 @@ _MISSED = 10
 _COUNTS = ((200, 40), (5_000, 12), (100_000, 6), (1 << 40, 3))
 """Up to each length of witness, the new inputs made for a condition."""
 _FEW = 10
+"""A condition that was tried on fewer new inputs than this is told only with its counts."""
 _USUAL = 0.05
 """A fault that shows in fewer of the ordinary inputs has a narrower condition than none."""
 

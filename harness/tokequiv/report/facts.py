@@ -245,7 +245,9 @@ def worst_first(finding: Finding) -> list[Impact]:
     return sorted(measured, key=lambda each: -each.affected / each.texts)
 
 
-def token_change(impacts: Sequence[Impact]) -> str:
+def token_change(finding: Finding, impacts: Sequence[Impact]) -> str:
+    if finding.kind in _FAILED:  # one side gave no tokens to count
+        return ""
     change, total = sum(each.token_change for each in impacts), sum(each.expected_tokens for each in impacts)
     if not change or not total:
         return "same token count"
@@ -259,10 +261,8 @@ def impact(finding: Finding) -> str:
         return f"none of {counted(texts, 'ordinary text')}"
     hit = [each for each in worst_first(finding) if each.affected]
     worst = _first([f"{each.language} {percent(each.affected, each.texts)}" for each in hit], 4)
-    return one_line(
-        f"{percent(finding.share_affected)} of {counted(texts, 'ordinary text')} ({', '.join(worst)}); "
-        f"{token_change(finding.impact)}"
-    )
+    share = f"{percent(finding.share_affected)} of {counted(texts, 'ordinary text')} ({', '.join(worst)})"
+    return one_line("; ".join(filter(None, (share, token_change(finding, finding.impact)))))
 
 
 def explanation_rows(finding: Finding) -> list[Row]:
