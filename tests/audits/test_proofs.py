@@ -129,3 +129,10 @@ def test_convert_says_that_its_output_is_proved(tmp_path, capfd):
         capfd, "convert", "hf:demo", "--out", tmp_path / "a.gguf", cases="test_proof or same_model"
     )
     assert done.stdout.splitlines()[-1].startswith("The output is proved")
+
+
+@pytest.mark.slow
+def test_a_tokenizer_embedded_in_a_gguf_is_no_third_side_of_a_proof(tmp_path, capfd):
+    write_gguf(read_tokenizer_json(REFERENCE), gguf := tmp_path / "a.gguf", pre=None, embed_json=True)
+    done = cli_here(capfd, "prove", REFERENCE, gguf)
+    assert done.returncode == 0 and done.stdout.count("  candidate  ") == 1

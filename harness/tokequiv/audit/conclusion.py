@@ -206,13 +206,8 @@ def _report(audit: Audit, findings: list[Finding]) -> Report:
     verdict: Verdict = "incomplete" if errors or set(verdicts.values()) != {"agree"} else "agree"
     sources = sources_of(audit, {each: _coverage(audit, each) for each in comparisons})
     if audit.proving:
-        verdict = (
-            "differ"
-            if findings
-            else verdict
-            if all(c.files_are_proved for c in comparisons)
-            else "incomplete"
-        )
+        proved = all(each.files_are_proved for each in comparisons)
+        verdict = "differ" if findings else verdict if proved else "incomplete"
     elif "differ" in verdicts.values() or (options.strict and (stale or any(s.unsettled for s in sources))):
         verdict = "differ"
     if contradictions := list(filter(None, map(proofs.contradiction, comparisons))):

@@ -34,8 +34,8 @@ _JSON, _GGUF = "tokenizer.json", "gguf"
 _FORMATS = {".json": _JSON, ".gguf": _GGUF}
 _OF_THE_OUTPUT = {
     "proved": "The output is proved to encode every text as the source does.",
-    "refuted": "The output does not encode every text as the source does.",
     "undecided": "It is undecided whether the output encodes every text as the source does.",
+    "refuted": "The output does not encode every text as the source does.",
 }
 _EDGES = {"none": (), "bos": ("bos",), "eos": ("eos",), "both": ("bos", "eos")}
 
@@ -183,8 +183,9 @@ def _audit(options: AuditOptions, witness: str | None) -> int:
             write_text(corpus := Path(scratch, "witness.jsonl"), json.dumps({"text": witness}))
             options = replace(options, corpus=[*options.corpus, corpus])
         report = audit_aloud(options)
-    if len(report.sources) > 1 and (proof := report.sources[1].proof):
-        _say(
-            _OF_THE_OUTPUT[proof.result] + ("" if proof.result == "proved" else f" {one_line(proof.reason)}")
-        )
+    if proofs := [each.proof for each in report.sources if each.proof]:
+        # With borrowed stages, the source and the output are both candidates, and both must be proved.
+        worst = max(proofs, key=lambda each: list(_OF_THE_OUTPUT).index(each.result))
+        why = "" if worst.result == "proved" else f" {one_line(worst.reason)}"
+        _say(_OF_THE_OUTPUT[worst.result] + why)
     return EXIT_STATUS[report.verdict]
