@@ -203,6 +203,16 @@ def test_what_tiktoken_may_read_otherwise_is_marked_as_lost(pattern, special, st
     assert [stage for stage, _ in describe_ranked(ranked).lost] == stages
 
 
+@pytest.mark.plumbing
+def test_ranks_look_up_a_token_that_no_merge_builds():
+    for token, equal in ((b"abc", True), (b"xyz", False)):
+        ranks = {bytes([byte]): byte for byte in range(256)} | {b"ab": 256, token: 257}
+        ranked = replace(describe_ranked(RankedVocabulary(ranks)), pre_tokenizer=[BYTE_SPELLING])
+        merging = replace(ranked, model_options=MODEL_DEFAULTS["BPE"], format="tokenizer.json")
+        assert (not argue(TokenizerFile("a", ranked), TokenizerFile("b", merging)).gaps) == equal
+        assert engine_differs(*map(to_tokenizer_json, (ranked, merging)), [token.decode()]) != equal
+
+
 @pytest.mark.parametrize(("piece", "kind"), [("x", "CONTROL"), ("ax", "NORMAL"), ("aa", "UNUSED")])
 def test_what_only_sentencepiece_does_is_never_proved(piece, kind, tmp_path):
     scored = Scored([("a", 0), ("b", 0), *[("aab", -2)] * (kind == "UNUSED")])

@@ -70,6 +70,12 @@ class BpeModel:
         unranked = frozenset(description.metadata.get("unranked_ids", ()))
         return {piece: index for piece, index in self.ids.items() if index not in unranked}
 
+    def needed_whole_words(self) -> Iterator[str]:
+        """Without those that merging is known to build: ranks are described by the merges that fire."""
+        description = self.file.description
+        built = set(map("".join, description.merges)) if description.format == "tiktoken" else ()
+        return (piece for piece in self.whole_words if piece not in built)
+
     @cached_property
     def fallback(self) -> dict[str, object]:
         """All that decides the ids of a character which is no token. It is empty if there is no such one."""
@@ -200,7 +206,7 @@ class _Comparison:
 
     def _other_whole_words(self) -> Iterator[str]:
         for looking, merging in (self._sides, self._sides[::-1]):
-            for piece in looking.whole_words:
+            for piece in looking.needed_whole_words():
                 if piece not in merging.whole_words and (any(merging.affixes) or not merging.builds(piece)):
                     yield from self._counted(piece, self._words.around(piece, AS_A_WORD))
 
