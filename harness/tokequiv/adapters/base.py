@@ -68,6 +68,8 @@ class EngineSettings:
     offline: bool = False
     reference: Source | None = None
     """For a candidate: the source to borrow unstored stages from, and the file for `{model}`."""
+    reference_description: Description | None = None
+    """Where this process has read it already."""
 
 
 StreamInput = tuple[Sequence[int], Sequence[int]]

@@ -24,5 +24,5 @@ class BpeEngine(TokenizersEngine):
     @classmethod
     def describe(cls, source: Source, settings: EngineSettings) -> Description:
         assert source.path
-        lender = table.describe(settings.reference, EngineSettings()) if settings.reference else None
+        lender = table.describe_reference(settings)
         return read_bpe_files(source.path, source.folder, lender if lender and has_stages(lender) else None)

@@ -1,6 +1,6 @@
 """Every engine, by name. Third parties add theirs through the entry point group `tokequiv.engines`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 
 from tokequiv.adapters.base import Engine, EngineSettings, Source
@@ -60,6 +60,13 @@ def engine_class(engine: str) -> type[Engine]:
 
 def open_engine(source: Source, settings: EngineSettings) -> Engine:
     return engine_class(source.engine)(source, settings)
+
+
+def describe_reference(settings: EngineSettings) -> Description | None:
+    """For a candidate that borrows its stages."""
+    if settings.reference_description or not settings.reference:
+        return settings.reference_description
+    return describe(settings.reference, replace(settings, reference=None))
 
 
 def describe(source: Source, settings: EngineSettings) -> Description | None:

@@ -30,7 +30,7 @@ def _read(source: Source, settings: EngineSettings) -> tuple[RankedVocabulary, D
     vocabulary = read_ranked(source.path) if source.path else _named(source, settings.offline)
     if vocabulary.pattern is not None or settings.reference is None:
         return vocabulary, None
-    lender = table.describe(settings.reference, replace(settings, reference=None))
+    lender = table.describe_reference(settings)
     if lender is None or not any(step["type"] == "ByteLevel" for step in lender.pre_tokenizer):
         return vocabulary, None
     # An id that the file gives to another token is a difference, which borrowing must not cover up.

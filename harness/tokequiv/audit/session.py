@@ -25,6 +25,7 @@ from tokequiv.excuse.accepted import witness_of
 from tokequiv.excuse.cause import Cause
 from tokequiv.excuse.rules import TOLERATED, TRAITS
 from tokequiv.formats.accept_file import Entry, read_entries
+from tokequiv.formats.description import Description
 from tokequiv.inputs.corpora import check_corpus
 from tokequiv.inputs.plan import Plan
 from tokequiv.ops.decode import Decode
@@ -147,7 +148,7 @@ class Audit:
 
     def _loads(self, side: Side) -> bool:
         try:
-            _load(side)
+            _load(side, self.sides[0].description)
         except TokequivError as error:
             if not side.runner.loaded and (rescued := rescue(side, error, self._cleanup)):
                 side.runner.close()
@@ -225,8 +226,8 @@ def _checked_entries(path: Path) -> list[Entry]:
     return entries
 
 
-def _load(side: Side) -> None:
-    side.load()
+def _load(side: Side, reference: Description | None = None) -> None:
+    side.load(reference)
     if unknown := sorted(side.traits.difference(TRAITS)):
         raise TokequivError(
             f"{side.source.spec}: it claims the trait {unknown[0]!r}, and there is none of that name. "

@@ -1,6 +1,8 @@
 """`tokequiv prove`: whether two files give the same ids for every text."""
 
 import argparse
+import atexit
+import gc
 from dataclasses import replace
 
 from tokequiv.audit.options import declare, options_from
@@ -22,6 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    atexit.register(gc.freeze)  # or Python walks both vocabularies on its way out, for a sixth of the time
     options = options_from(arguments, arguments.sources)
     with showing_progress():
         sources, notes = files_to_prove(options.sources, offline=options.offline)

@@ -78,9 +78,9 @@ class Side:
     def is_gguf(self) -> bool:
         return self.description is not None and "tokenizer.ggml.model" in self.description.metadata
 
-    def load(self) -> None:
+    def load(self, reference: Description | None = None) -> None:
         """Raises TokequivError; the description goes first because its messages say more."""
-        self.description = describe(self.source, self.settings)
+        self.description = describe(self.source, replace(self.settings, reference_description=reference))
         self.recording = engine_class(self.source.engine).recording(self.source)
         self.runner.started.result()
 

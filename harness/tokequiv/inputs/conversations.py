@@ -6,11 +6,12 @@ Accept files pin the answers to the basic and the one-text conversations, so fur
 import json
 from copy import deepcopy
 from itertools import permutations
-from typing import Any
-
-from hypothesis import strategies as st
+from typing import TYPE_CHECKING, Any
 
 from tokequiv.ops.conversation_features import Conversation
+
+if TYPE_CHECKING:
+    from hypothesis.strategies import DrawFn, SearchStrategy
 
 Message = dict[str, Any]
 Tool = dict[str, Any]
@@ -180,9 +181,16 @@ def conversations_of_today() -> list[Conversation]:
     ]
 
 
-@st.composite
-def conversations(draw: st.DrawFn) -> Conversation:
+def conversations() -> "SearchStrategy[Conversation]":
     """Conversations whose roles take turns, as nearly every template demands."""
+    from hypothesis import strategies as st  # its import would be a tenth of a proof's time
+
+    return st.composite(_drawn)()
+
+
+def _drawn(draw: "DrawFn") -> Conversation:
+    from hypothesis import strategies as st
+
     content = st.lists(st.sampled_from(_FRAGMENTS), max_size=4).map("".join)
     tools = list(draw(st.sampled_from(_TOOL_ORDERS)))[: draw(st.sampled_from((0, 0, 0, 1, 2, 4)))]
     messages = [_say("system", draw(content))] if draw(st.booleans()) else []

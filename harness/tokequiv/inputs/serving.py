@@ -9,7 +9,6 @@ from tokequiv.inputs.conversations import basic_conversations, conversations, on
 from tokequiv.inputs.corpora import shipped
 from tokequiv.inputs.pipeline import pipeline_of
 from tokequiv.inputs.plan import Plan
-from tokequiv.inputs.sampling import sample
 from tokequiv.ops.conversation_features import Conversation
 from tokequiv.ops.stream import PromptAndIds
 from tokequiv.ops.units import cycled
@@ -44,6 +43,8 @@ _LONGEST_LIMIT = 1 << 20
 
 
 def chats(plan: Plan) -> list[Conversation]:
+    from tokequiv.inputs.sampling import sample  # as late as Hypothesis itself
+
     drawn = sample(conversations(), plan.budget.examples, plan.seed)
     return [*basic_conversations(), *one_text_conversations(), *drawn]
 

@@ -8,7 +8,7 @@ from typing import ParamSpec
 _P = ParamSpec("_P")
 
 MOST_SECONDS = 120.0
-"""For one pair. The largest real pair that was tried needs a tenth of it."""
+"""For one pair. Real pairs need some seconds, and a pattern that counts to 512 under twenty."""
 MOST_STATES = 100_000
 """Of one automaton. Real patterns need some hundreds, and one that counts to 512 some thousands."""
 MOST_ENTRIES = 5_000_000
