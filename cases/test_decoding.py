@@ -2,11 +2,9 @@
 
 from itertools import chain
 
-from tokequiv import strategies
 from tokequiv.audit.checker import EITHER
-from tokequiv.inputs import decoding
+from tokequiv.inputs import decoding, generated
 from tokequiv.inputs.corpora import shipped
-from tokequiv.inputs.sampling import sample
 
 
 def test_decoding_every_id(check, plan):
@@ -43,8 +41,4 @@ def test_decoding_real_text(check, plan):
 
 
 def test_decoding_generated_ids(check, plan):
-    if plan.description:
-        ids = [index for index, piece in enumerate(plan.description.pieces) if piece is not None]
-        check.decodes_alike(
-            sample(strategies.id_sequences(ids), plan.budget.examples, plan.seed), skip_special=EITHER
-        )
+    check.decodes_alike(generated.id_lists(plan), skip_special=EITHER)

@@ -2,11 +2,10 @@
 
 from itertools import chain
 
-from tokequiv import strategies
 from tokequiv.audit.checker import EITHER
-from tokequiv.inputs import added_tokens, classes, code_points, edges, merges, vocabulary
+from tokequiv.audit.proofs import unproved
+from tokequiv.inputs import added_tokens, classes, code_points, edges, generated, merges, vocabulary
 from tokequiv.inputs.corpora import shipped, user_corpus
-from tokequiv.inputs.sampling import sample
 
 
 def test_text_edges(check, plan):
@@ -39,15 +38,15 @@ def test_added_tokens_in_context(check, plan):
 
 
 def test_tokens_alone(check, plan):
-    check.encodes_alike(vocabulary.tokens_alone(plan))
+    unproved(check).encodes_alike(vocabulary.tokens_alone(plan))
 
 
 def test_tokens_in_context(check, plan):
-    check.encodes_alike(vocabulary.tokens_in_context(plan))
+    unproved(check).encodes_alike(vocabulary.tokens_in_context(plan))
 
 
 def test_merges_and_their_rivals(check, plan):
-    check.encodes_alike(chain(merges.every_merge(plan), merges.rival_segmentations(plan)))
+    unproved(check).encodes_alike(chain(merges.every_merge(plan), merges.rival_segmentations(plan)))
 
 
 def test_character_classes(check, plan):
@@ -67,22 +66,8 @@ def test_emoji_sequences(check, plan):
 
 
 def test_generated_text(check, plan):
-    kinds = [
-        strategies.emoji(),
-        strategies.zwj_sequences(),
-        strategies.cjk(),
-        strategies.combining_marks(),
-        strategies.whitespace(),
-        strategies.digits(),
-        strategies.control_characters(),
-        strategies.mixed_text(),
-    ]
-    check.encodes_alike(text for kind in kinds for text in sample(kind, plan.budget.examples, plan.seed))
+    check.encodes_alike(generated.texts(plan))
 
 
 def test_generated_text_with_special_tokens(check, plan):
-    tokens = [token.content for token in plan.description.added] if plan.description else []
-    kind = strategies.special_token_text(tokens) if tokens else strategies.special_token_text()
-    check.encodes_alike(
-        sample(kind, plan.budget.examples, plan.seed), add_special=EITHER, parse_special=EITHER
-    )
+    check.encodes_alike(generated.texts_with_special_tokens(plan), add_special=EITHER, parse_special=EITHER)

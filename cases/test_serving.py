@@ -12,9 +12,9 @@ def test_stop_tokens(check):
     check.ask([Stop()], ROLES)
 
 
-def test_chat(check, plan):
+def test_chat(check):
     """The same ids for each conversation, and no refusal on one side only."""
-    chats_alike(check, serving.chats(plan))
+    chats_alike(check)
 
 
 def test_streaming(check, plan):

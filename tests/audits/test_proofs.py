@@ -103,8 +103,8 @@ def test_a_difference_that_is_proved_harmless_passes_under_strict(tmp_path):
 def test_a_proof_that_an_engine_contradicts_is_our_own_fault(tmp_path, capfd):
     other = demo_copy(tmp_path, lose_bos)
     with mock.patch("tokequiv.audit.proofs.argue", return_value=Argument(())):
-        for command in ("check", "prove"):
-            done = cli_here(capfd, command, REFERENCE, other, cases="test_proof or same_model")
+        for command in (["check", "--no-cache"], ["prove"]):  # or the false proof would be kept
+            done = cli_here(capfd, *command, REFERENCE, other, cases="test_proof or same_model")
             assert done.returncode == 2 and "a fault of tokequiv's own" in done.stdout
 
 

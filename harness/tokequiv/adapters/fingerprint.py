@@ -2,13 +2,16 @@
 
 import contextlib
 import os
+import re
 import shlex
 import shutil
 import subprocess
+import sys
 import time
 from collections.abc import Iterable, Iterator
 from functools import cache
 from hashlib import sha256
+from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -19,7 +22,7 @@ from tokequiv.adapters.locate.sniff import SIDE_FILES, USUAL_NAMES
 from tokequiv.adapters.releases import contents_of
 from tokequiv.adapters.table import entry_of
 from tokequiv.errors import EngineMissingError, TokequivError
-from tokequiv.formats.files import cache_dir, read_text, sha256_of, write_text
+from tokequiv.formats.files import cache_dir, packaged, read_text, sha256_of, write_text
 
 _PACKAGES = {
     "spm": ("sentencepiece",),
@@ -78,6 +81,23 @@ def package_digests(name: str) -> list[str]:
     return [tree_digest(Path(place)) for place in places if place]
 
 
+def harness_digests() -> list[object]:
+    """Of tokequiv's own code and texts, and of what it runs on. Raises OSError or TokequivError."""
+    return [
+        [package_digests(name) for name in ("tokequiv", "tokenizers")],
+        [tree_digest(packaged(name)) for name in ("cases", "corpora")],
+        _libraries(),
+    ]
+
+
+@cache
+def _libraries() -> list[object]:
+    """They make the inputs and hold the Unicode tables. Without torch, transformers reads no GGUF."""
+    names = ["torch", *(re.split(r"[^\w.-]", each)[0] for each in metadata.requires("tokequiv") or ())]
+    installed = {name: [each.version for each in metadata.distributions(name=name)] for name in names}
+    return [sys.version, sys.platform, installed]
+
+
 def is_black_box(source: Source) -> bool:
     """A program, object or server: its code is not ours to find, and its version may never change."""
     return not entry_of(source.engine).formats
@@ -94,6 +114,11 @@ def source_digests(source: Source, settings: EngineSettings) -> dict[str, object
     except EngineMissingError:
         digests["engine"] = None
     return digests
+
+
+def written_since(source: Source, moment_ns: int) -> bool:
+    """Raises OSError."""
+    return any(path.stat().st_ctime_ns >= moment_ns for path in _files(source))
 
 
 def _files(source: Source) -> Iterator[Path]:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from tokequiv.adapters.base import EngineDiedError, EngineSettings, Source
+from tokequiv.adapters.kept_answers import KeptAnswers
 from tokequiv.adapters.process import EngineHungError, WorkerProcess
 from tokequiv.errors import TokequivError
 from tokequiv.formats.description import Serving
@@ -121,7 +122,13 @@ class Runner:
         return serving
 
     def ask(
-        self, op: Op, inputs: Sequence[Any], *, singly: bool = False, timeout: float | None = None
+        self,
+        op: Op,
+        inputs: Sequence[Any],
+        *,
+        singly: bool = False,
+        timeout: float | None = None,
+        kept: KeptAnswers | None = None,
     ) -> list[Any]:
         """An answer for each input. Those after a crash or hang are not run, since a restart is dear.
 
@@ -130,7 +137,7 @@ class Runner:
         timeout = timeout or self.timeout
         answers: list[Any] = []
         for chunk in self._chunks(inputs, singly):
-            reply = self._call(timeout, "answer", op, chunk, op in self.supported)
+            reply = self._reply(op, chunk, timeout, kept)
             self.supported.add(op)
             if not isinstance(reply, Failure):
                 if len(chunk) == 1 and not isinstance(reply[0], Failure | NoAnswer):
@@ -142,6 +149,16 @@ class Runner:
             if any(map(is_fatal, traced)):
                 return answers + [AFTER_A_DEATH] * (len(inputs) - len(answers))
         return answers
+
+    def _reply(self, op: Op, chunk: Sequence[Any], timeout: float, kept: KeptAnswers | None) -> Any:
+        name = kept and kept.name_of(op, chunk)
+        if kept and name and (recalled := kept.recall(name)):
+            reply, self._took = recalled
+            return reply
+        reply = self._call(timeout, "answer", op, chunk, op in self.supported)
+        if kept and name and not isinstance(reply, Failure):
+            kept.keep(name, reply, self._took)
+        return reply
 
     def _trace(self, op: Op, chunk: Sequence[Any], death: Failure, timeout: float) -> list[Any]:
         """Sends the inputs of a batch that killed the engine again, one at a time."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
+from tokequiv.adapters.kept_answers import KeptAnswers
 from tokequiv.adapters.runner import weight
 from tokequiv.audit.comparison import Batch, Comparison
 from tokequiv.audit.options import AuditOptions
@@ -13,6 +14,7 @@ from tokequiv.compare import structure_inputs
 from tokequiv.compare.judges.table import JUDGES
 from tokequiv.compare.ledger import Heading, Line
 from tokequiv.compare.side import Side
+from tokequiv.formats.cache import Cache
 from tokequiv.inputs.corpora import Entry
 from tokequiv.inputs.plan import Plan
 from tokequiv.ops.answers import Ids
@@ -65,6 +67,9 @@ class Checker:
     options: AuditOptions
     ordinary: dict[str, tuple[int, int]]
     """By language, the number of ordinary texts and of their tokens. The audit's checks share it."""
+    cache: Cache
+    kept: KeptAnswers
+    """The reference's answers in this check of an earlier audit. Explanation always asks it afresh."""
     only_encoding: bool = False
 
     @property
@@ -85,6 +90,8 @@ class Checker:
         self.ask([Decode(skip) for skip in _values(skip_special)], map(tuple, id_lists))
 
     def ask(self, ops: Sequence[Op], inputs: Iterable[Any]) -> None:
+        if not self.comparisons:  # before the first input is made
+            return
         self._stream(
             Batch(self.name, op, items, also_under=frozenset(ops)) for items in batched(inputs) for op in ops
         )
@@ -102,11 +109,11 @@ class Checker:
 
         After a death they are booked at once, so that the rest can go on without what is deadly.
         """
-        first = self.reference.play(history)
+        first = self.reference.play(history, kept=self.kept)
         started = [(each, each.pair.candidate.play(history)) for each in self.comparisons]
         expected = first.result()
         while len(expected) < len(history):
-            expected += self.reference.play(history[len(expected) :]).result()
+            expected += self.reference.play(history[len(expected) :], kept=self.kept).result()
         ops = frozenset(each.op for each in history)
         for comparison, playing in started:
             done = 0
@@ -132,7 +139,7 @@ class Checker:
                     with comparison.guarded(self.name, goes_on=True):
                         comparison.compare(batch)
                 continue
-            expected = self.reference.submit(batch.op, batch.inputs)
+            expected = self.reference.submit(batch.op, batch.inputs, kept=self.kept)
             waiting.append([each.submit(batch, expected) for each in self.comparisons])
             for collect in waiting.popleft() if len(waiting) > _AHEAD else ():
                 collect()
@@ -149,9 +156,9 @@ class Checker:
         return next(self.ids_of([text]), ())
 
     def _encoded(self, texts: Sequence[str], op: Encode) -> list[Ids | None]:
-        answers = self.reference.ask(op, texts)
+        answers = self.reference.ask(op, texts, kept=self.kept)
         if self.reference.cannot(op):
-            answers = self.reference.ask(op.flipped("add_special"), texts)
+            answers = self.reference.ask(op.flipped("add_special"), texts, kept=self.kept)
         return [tuple(ids) if isinstance(ids, list) else None for ids in answers]
 
     def ordinary_texts_alike(self, entries: Iterable[Entry]) -> None:

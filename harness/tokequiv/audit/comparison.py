@@ -9,6 +9,8 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
+from operator import not_
 from typing import Any
 
 from tokequiv.audit.evidence import Evidence
@@ -212,15 +214,18 @@ class Comparison:
         return outcomes
 
     def _take_answers(self, batch: Batch, expected: list[Any], actual: list[Any]) -> None:
-        """Most batches agree as a whole, and then no object is made for an input."""
-        if expected == actual and set(map(type, expected)) <= {list, str}:
-            self.ledger.book(batch.line(Heading.AGREED), len(expected))
+        """No object is made for an input on which the two agree."""
+        agreed = [
+            ours == theirs and type(ours) in (list, str)
+            for ours, theirs in zip(expected, actual, strict=True)
+        ]
+        if any(agreed):
+            self.ledger.book(batch.line(Heading.AGREED), sum(agreed))
             if isinstance(batch.op, Encode):
-                self.ledger.cover(batch.inputs, expected)
-        else:
-            self._take(
-                batch, [Outcome(batch.op, *row) for row in zip(batch.inputs, expected, actual, strict=True)]
-            )
+                self.ledger.cover(compress(batch.inputs, agreed), compress(expected, agreed))
+        if not all(agreed):
+            rows = compress(zip(batch.inputs, expected, actual, strict=True), map(not_, agreed))
+            self._take(batch, [Outcome(batch.op, *row) for row in rows])
 
     def _take(self, batch: Batch, outcomes: Sequence[Outcome]) -> None:
         compared: list[Outcome] = []
@@ -236,7 +241,7 @@ class Comparison:
             self._take_differences(batch, differing)
         for why, rest in unanswered.items():
             self._take_unanswered(
-                replace(batch, inputs=[each.input for each in rest]), why, rest, len(outcomes)
+                replace(batch, inputs=[each.input for each in rest]), why, rest, len(batch.inputs)
             )
 
     def _take_differences(self, batch: Batch, outcomes: Sequence[Outcome]) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from tokequiv import __version__
+from tokequiv.adapters.fingerprint import file_digest
 from tokequiv.audit import proofs
 from tokequiv.audit.comparison import Comparison
 from tokequiv.audit.evidence import Evidence
@@ -26,7 +27,6 @@ from tokequiv.explain import blame, fragments, gguf_fixes, summary, telling
 from tokequiv.explain.explainer import MOST_SEGMENTATIONS
 from tokequiv.explain.reading import SEGMENTATION
 from tokequiv.formats.accept_writing import Change, change_entries
-from tokequiv.formats.files import sha256_of
 from tokequiv.ops.encode import Encode
 from tokequiv.prove.argument import CLAIMABLE
 from tokequiv.report.finding import Finding
@@ -300,7 +300,7 @@ def _source(audit: Audit, side: Side, coverage: Mapping[Comparison, Mapping[str,
         spec=source.spec,
         engine=source.engine,
         version=side.runner.version if side.runner.loaded else None,
-        sha256=sha256_of(source.path) if source.path and source.path.is_file() else None,
+        sha256=file_digest(source.path) if source.path and source.path.is_file() else None,
         name=side.runner.name or None,
         path=str(source.path) if source.path else None,
         error=audit.unloaded.get(side.id)

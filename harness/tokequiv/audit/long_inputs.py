@@ -7,6 +7,7 @@ from typing import Any
 from tokequiv.audit.checker import Checker
 from tokequiv.audit.comparison import Batch, Comparison
 from tokequiv.compare.judges.time import IDS, PLAINLY, STILL, TEXT, kind_of
+from tokequiv.compare.side import Side
 from tokequiv.ops.operation import Op
 from tokequiv.ops.timed import timed
 from tokequiv.ops.units import cycled
@@ -16,6 +17,8 @@ _NOTICEABLE = 0.25
 """Seconds. An input that takes less is not timed, and where time is a square, the next takes under 4."""
 _SUSPICIOUS = 1.5
 """Growth is timed where a step took this much more than its share, and than the reference."""
+_EIGHTHS = 3
+"""So many are timed before growth is measured in full, which takes ten times as long as the input."""
 _OF_THE_TIMEOUT = 0.5
 """An input is not sent if it is expected to take this share of the time after which it would be a hang."""
 _TOO_SLOW = "inputs on which an engine would be too slow were not sent"
@@ -43,7 +46,7 @@ def grows_alike(check: Checker, op: Op, unit: Any, longest: int) -> None:
     for comparison in check.comparisons:
         with comparison.guarded(check.name):
             comparison.replay_entries(check.name, timed(op).name)
-    before: dict[Comparison, list[float]] = {each: [] for each in check.comparisons}
+    before: dict[Comparison, list[list[float]]] = {each: [] for each in check.comparisons}
     size = _SHORTEST
     while before and size <= longest:
         item = cycled(unit, size + 1)
@@ -54,7 +57,7 @@ def grows_alike(check: Checker, op: Op, unit: Any, longest: int) -> None:
             times = _seconds(comparison, op, item)
             with comparison.guarded(check.name):
                 if times and _may_go_on(check, comparison, op, item, times, before[comparison]):
-                    before[comparison] = times
+                    before[comparison].append(times)
                     continue
                 if times and size < longest:
                     comparison.ledger.skip(check.name, _TOO_SLOW)
@@ -70,22 +73,43 @@ def _seconds(comparison: Comparison, op: Op, item: Any) -> list[float]:
 
 
 def _may_go_on(
-    check: Checker, comparison: Comparison, op: Op, item: Any, times: list[float], before: list[float]
+    check: Checker, comparison: Comparison, op: Op, item: Any, times: list[float], before: list[list[float]]
 ) -> bool:
-    stands_out = times[1] >= max(_NOTICEABLE, _SUSPICIOUS * times[0])
-    if stands_out and before and times[1] < _SUSPICIOUS * _STEP * before[1]:  # a stall may have hidden growth
-        side, shorter = comparison.pair.candidate, item[: len(item) // _STEP]
-        side.ask(op, [shorter])
-        before = [before[0], min(before[1], side.runner.seconds.get((op.name, len(shorter)), before[1]))]
-    growths = [now / then for now, then in zip(times, before, strict=True)] if before else [_STEP**2] * 2
+    growths = [_growth(now, [each[side] for each in before]) for side, now in enumerate(times)]
     coming = max(now * min(max(_STEP, growth), _STEP**2) for now, growth in zip(times, growths, strict=True))
-    suspicious = stands_out and growths[1] >= _SUSPICIOUS * _STEP
-    slow = suspicious and _is_slow(check, comparison, op, item, times[1], growths[1])
+    suspicious = times[1] >= _NOTICEABLE and growths[1] >= _SUSPICIOUS * _STEP
+    slow = (
+        suspicious
+        and _stands_out(comparison, op, item, times[1])
+        and _is_slow(check, comparison, op, item, times[1], growths[1])
+    )
     if slow or coming > _OF_THE_TIMEOUT * check.options.timeout:
         kind = kind_of(item)
         comparison.longest[kind] = min(len(item), comparison.longest.get(kind, len(item)))
         return False
     return True
+
+
+def _growth(now: float, before: list[float]) -> float:
+    """Of one step. A stall in the last one would hide it, so it is taken over the last two as well."""
+    by_steps = ((now / then) ** (1 / steps) for steps, then in enumerate(reversed(before[-2:]), 1))
+    return max(by_steps, default=_STEP**2)
+
+
+def _stands_out(comparison: Comparison, op: Op, item: Any, seconds: float) -> bool:
+    """From its own eighths and from the reference, whose time may have been that of an earlier audit."""
+
+    def taken(side: Side, part: Any) -> float:
+        side.runner.seconds.pop((op.name, len(part)), None)
+        side.ask(op, [part])
+        return side.runner.seconds.get((op.name, len(part)), 0.0)
+
+    pair = comparison.pair
+    eighth = min(taken(pair.candidate, item[: len(item) // 8 + 1 + at]) for at in range(_EIGHTHS))
+    bar = 8 * eighth * (STILL if comparison.accepting else PLAINLY) / _SUSPICIOUS
+    if seconds >= bar:  # the first input of its size pays for the memory too
+        seconds = min(seconds, taken(pair.candidate, item[:-1]) or seconds)
+    return seconds >= bar and seconds >= _SUSPICIOUS * taken(pair.reference, item)
 
 
 def _is_slow(

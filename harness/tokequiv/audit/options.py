@@ -28,6 +28,7 @@ class AuditOptions:
     finding: Sequence[str] = ()
     reason: str = ""
     remove_stale: bool = False
+    no_cache: bool = False
 
 
 def _seed(text: str) -> int:
@@ -100,7 +101,8 @@ OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     ),
     "llama-lib": ("libllama, or the build folder that holds it", {"type": user_path, "metavar": "PATH"}),
     "js-package": ("the transformers.js package to run", {"type": user_path, "metavar": "PATH"}),
-    "offline": ("use only what is cached", _FLAG),
+    "offline": ("download nothing", _FLAG),
+    "no-cache": ("neither read nor write kept inputs, proofs and answers of the reference", _FLAG),
 }
 ENGINE_OPTIONS = ("timeout", "llama-lib", "js-package", "offline")
 """Those that every command which runs an engine takes."""

@@ -1,10 +1,11 @@
 """The proof in an audit: the prover argues, the engines try its leads, and the two give the result."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 
 from tokequiv.adapters.table import native_engine
+from tokequiv.audit.caches import cache_of_proof
 from tokequiv.audit.checker import EITHER, Checker
 from tokequiv.audit.comparison import Comparison
 from tokequiv.compare.judges.pair import stores_layout
@@ -12,18 +13,20 @@ from tokequiv.compare.ledger import Heading, Line
 from tokequiv.compare.outcome import Outcome
 from tokequiv.compare.pair import Pair
 from tokequiv.compare.side import Side
+from tokequiv.formats.cache import Cache
 from tokequiv.inputs import serving
 from tokequiv.inputs.corpora import shipped
 from tokequiv.ops.as_saved import AsSaved
 from tokequiv.ops.encode import Encode
 from tokequiv.ops.pair import EncodePair
-from tokequiv.prove.argument import Argument, Ruling
+from tokequiv.prove.argument import Argument, Clock, Ruling, UndecidedError
 from tokequiv.prove.prover import argue
 from tokequiv.prove.tokenizer_file import TokenizerFile
 from tokequiv.report.excerpt import value
 from tokequiv.report.model import Proof
 
 _DIFFERING = (Heading.DIFFERS, Heading.ACCEPTED, Heading.TOLERATED)
+_PROVED = "left out, since encoding is proved and both files run on the same library"
 _ALL_OPTIONS = [Encode(add, parse) for add in EITHER for parse in (True, False)]
 
 
@@ -33,7 +36,7 @@ def try_proof(check: Checker) -> None:
         if not (pair.reference.description and pair.candidate.description):
             ledger.skip(check.name, "one side has no file to read")
             continue
-        comparison.argument = argument = _argued(pair)
+        comparison.argument = argument = _argued(pair, check.cache)
         for gap in argument.gaps:
             before = ledger.count(*_DIFFERING, check=check.name)
             _follow(checker, gap, argument, pair)
@@ -46,15 +49,22 @@ def try_proof(check: Checker) -> None:
             ledger.skip(check.name, "the prover could not decide, and had no text to suggest")
 
 
-def _argued(pair: Pair) -> Argument:
-    ours, theirs = (
+def _argued(pair: Pair, cache: Cache) -> Argument:
+    files = [
         TokenizerFile(side.id, side.own_description, side.source.path, _stores_pairs(side))
         for side in (pair.reference, pair.candidate)
-    )
+    ]
     try:
-        return argue(ours, theirs)
+        cache = cache_of_proof(cache, files)
+        argument: Argument | None = cache.read(Argument)
+        if not argument:
+            argument = argue(files[0], files[1], clock := Clock())
+            with suppress(UndecidedError):
+                clock.check()  # an argument that ran out of time may end on another day
+                cache.write(argument)
     except Exception as error:  # a runtime may load steps that tokenizers would refuse
         return Argument((Ruling("unknown", False, f"The prover failed ({type(error).__name__}: {error})."),))
+    return argument
 
 
 def _stores_pairs(side: Side) -> bool:
@@ -77,24 +87,24 @@ def witness_of(comparison: Comparison) -> Outcome | None:
     return next(filter(None, map(comparison.first_differences.get, operations)), None)
 
 
-def _runs_on_the_provers_library(pair: Pair) -> bool:
-    return all(side.literal and not side.source.release for side in (pair.reference, pair.candidate))
-
-
 def covers_the_engines(comparison: Comparison) -> bool:
     """A proof of the files says nothing of a runtime, or of another release."""
-    return (
-        comparison.files_are_proved
-        and _runs_on_the_provers_library(comparison.pair)
-        and not witness_of(comparison)
-    )
+    return comparison.files_are_proved and comparison.pair.runs_on_one_library and not witness_of(comparison)
+
+
+def unproved(check: Checker) -> Checker:
+    """For a sweep over the model's tokens or merges, which adds nothing to a proof of the engines."""
+    proved = [each for each in check.comparisons if covers_the_engines(each)]
+    for comparison in proved:
+        comparison.ledger.skip(check.name, _PROVED)
+    return replace(check, candidates=[each for each in check.candidates if each not in proved])
 
 
 def contradiction(comparison: Comparison) -> str | None:
     witness = comparison.first_differences.get(Encode.name)
     if not (witness and not witness.failure and comparison.files_are_proved):
         return None
-    if not _runs_on_the_provers_library(comparison.pair):
+    if not comparison.pair.runs_on_one_library:
         return None
     return (
         f"{comparison.pair.candidate.source.spec}: its file was proved to encode as the reference's does, "

@@ -69,7 +69,7 @@ def _spot_check(check: Checker) -> None:
 
 def run_proof(options: AuditOptions) -> tuple[Report, Argument | None]:
     """The verdict is `agree` if proved, `differ` with a witness, and else `incomplete`."""
-    with Audit(replace(options, engines=(), strict=True), proving=True) as audit:
+    with Audit(replace(options, engines=(), strict=True, no_cache=True), proving=True) as audit:
         try:
             audit.start()
             audit.load()

@@ -1,6 +1,6 @@
 """What the chat and streaming cases need besides their inputs."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from itertools import compress
 
@@ -12,18 +12,19 @@ from tokequiv.compare.judges.chat_answers import refuse_hostile
 from tokequiv.compare.side import Side
 from tokequiv.inputs.chat_search import Coverage, covering
 from tokequiv.inputs.conversations import basic_conversations
+from tokequiv.inputs.serving import chats
 from tokequiv.ops.answers import Failure
 from tokequiv.ops.chat import Chat
-from tokequiv.ops.conversation_features import Conversation
 from tokequiv.ops.stream import PromptAndIds, Stream
 
 
-def chats_alike(check: Checker, conversations: Sequence[Conversation]) -> None:
-    """Compares them under the usual template, and the basic conversations under each named one.
+def chats_alike(check: Checker) -> None:
+    """Compares conversations under the usual template, and the basic conversations under each named one.
 
     Further ones take the branches of the reference's templates, and of the candidate's where they differ.
     """
     screened: list[Mapping[str, str]] = []
+    conversations = cache(lambda: chats(check.plan))  # many tokenizers have no template
 
     @cache
     def search(templates: tuple[tuple[str, str], ...]) -> Coverage:
@@ -36,7 +37,7 @@ def chats_alike(check: Checker, conversations: Sequence[Conversation]) -> None:
             for answers in (reference, candidate):
                 if answers.templates and answers.templates not in screened:
                     if answers.side.literal and reference.templates:  # it renders in the sandbox itself
-                        answers.ask(Chat(), conversations)
+                        answers.ask(Chat(), conversations())
                     else:
                         refuse_hostile(answers.templates, answers.side.source.spec, basic_conversations())
                     screened.append(answers.templates)
@@ -47,7 +48,7 @@ def chats_alike(check: Checker, conversations: Sequence[Conversation]) -> None:
                 continue
             names = [name for name in reference.templates or () if name != "default"]
             named = [{**each, "template": name} for name in names for each in basic_conversations()]
-            checker.ask([Chat()], [*conversations, *named])
+            checker.ask([Chat()], [*conversations(), *named])
             if reference.templates and not comparison.pair.cannot(Chat()):
                 _take_branches(checker, comparison, search)
 

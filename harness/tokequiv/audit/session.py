@@ -8,8 +8,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
+from tokequiv.adapters.kept_answers import KeptAnswers
 from tokequiv.adapters.sources import resolve_all
 from tokequiv.adapters.table import engine_class
+from tokequiv.audit.caches import cache_of_answers, cache_of_audit
 from tokequiv.audit.checker import Checker
 from tokequiv.audit.comparison import Batch, Comparison
 from tokequiv.audit.loaders import rescue
@@ -25,6 +27,7 @@ from tokequiv.excuse.accepted import witness_of
 from tokequiv.excuse.cause import Cause
 from tokequiv.excuse.rules import TOLERATED, TRAITS
 from tokequiv.formats.accept_file import Entry, read_entries
+from tokequiv.formats.cache import NO_CACHE
 from tokequiv.formats.description import Description
 from tokequiv.inputs.corpora import check_corpus
 from tokequiv.inputs.plan import Plan
@@ -57,6 +60,8 @@ class Audit:
         self.proving = proving
         """Only encoding is compared, in each side's own ids, and nothing is accepted."""
         self.began = time.monotonic()
+        self._began_ns = time.time_ns()
+        self._cache = self._answers = NO_CACHE
         self.sides: list[Side] = []
         self.comparisons: dict[str, Comparison] = {}
         self.unloaded: dict[str, str] = {}
@@ -120,8 +125,15 @@ class Audit:
         pairs = pair_up(self.reference, loaded, own_ids=self.proving)
         described = (side.description for side in (self.reference, *loaded) if side.description)
         options = self.options
+        self._cache = cache_of_audit(options)
+        self._cleanup.callback(self._cache.trim)
+        self._answers = cache_of_answers(self._cache, self.reference, options, self._began_ns)
         self.plan = Plan(
-            next(described, None), options.profile, options.seed, accepting=options.update_accepted
+            next(described, None),
+            options.profile,
+            options.seed,
+            accepting=options.update_accepted,
+            cache=self._cache,
         )
         if not pairs and not self.errors:
             raise TokequivError(
@@ -178,14 +190,24 @@ class Audit:
             len(self.checks),
         )
         taking_part = [each for each in self.comparisons.values() if not left_out_of(name, each.pair)]
+        kept = KeptAnswers(self._answers.under(name))
         checker = Checker(
-            name, self.reference, taking_part, self.plan, self.options, self.ordinary, self.proving
+            name,
+            self.reference,
+            taking_part,
+            self.plan,
+            self.options,
+            self.ordinary,
+            self._cache,
+            kept,
+            self.proving,
         )
         try:
             if checker.comparisons:
                 case(checker)
         except TokequivError as error:
             self.errors.append(str(error))
+        self.reference.runner.submit(kept.save).result()
         self.checks[name] = True
         for comparison in self.comparisons.values():
             if comparison.stopped:

@@ -60,7 +60,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--merges-as-strings", action="store_true", help='write merges as "a b", for older loaders')
     add("--embed-json", action="store_true", help="put the whole tokenizer.json into the GGUF")
     add("--engines", default="", metavar="A,B", help="further engines to audit the result in: llamacpp, js")
-    audit = ("profile", "seed", "corpus", "accept", "update-accepted", "strict", "report-dir")
+    audit = ("profile", "seed", "corpus", "accept", "update-accepted", "strict", "report-dir", "no-cache")
     declare(add, (*audit, *ENGINE_OPTIONS))
 
 

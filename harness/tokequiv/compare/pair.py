@@ -47,6 +47,11 @@ class Pair:
         """One side is golden vectors, which know only the inputs that they list."""
         return bool(self.reference.recording or self.candidate.recording)
 
+    @property
+    def runs_on_one_library(self) -> bool:
+        """Both sides run just what their files say, on the installed tokenizers."""
+        return all(side.literal and not side.source.release for side in (self.reference, self.candidate))
+
     @cached_property
     def described(self) -> tuple[Description | None, Description | None]:
         """Both descriptions. That of vectors is their recorded stages around the other side's vocabulary."""

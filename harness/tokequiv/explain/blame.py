@@ -44,9 +44,8 @@ def blame(
 
 def _is_of_the_files(pair: Pair, witness: Outcome) -> bool:
     """Whether a proof of the files is news for this difference."""
-    sides = pair.reference, pair.candidate
-    other_code = not all(side.literal and not side.source.release for side in sides)
-    return isinstance(witness.op, Encode) and other_code and sides[0].source.path != sides[1].source.path
+    two_files = pair.reference.source.path != pair.candidate.source.path
+    return isinstance(witness.op, Encode) and two_files and not pair.runs_on_one_library
 
 
 def _file_is_right(pair: Pair, odd: str | None) -> str:

@@ -7,7 +7,7 @@ from itertools import chain, pairwise, product, zip_longest
 from tokequiv.formats.description import AddedToken, Description
 from tokequiv.inputs.packing import pack
 from tokequiv.inputs.pipeline import pipeline_of
-from tokequiv.inputs.plan import Plan
+from tokequiv.inputs.plan import Plan, kept
 from tokequiv.inputs.unicode import normalize
 
 _SIDES = ("", "a", " ", "\n", "a ", " a")
@@ -20,6 +20,7 @@ _USUAL_SPECIALS = (
 )
 
 
+@kept
 def added_tokens_in_context(plan: Plan) -> Iterator[str]:
     if not (description := plan.description):
         return

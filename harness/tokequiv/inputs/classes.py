@@ -10,7 +10,7 @@ from tokequiv.formats.surface import surfaces
 from tokequiv.inputs.packing import all_sequences, pack
 from tokequiv.inputs.patterns import Named, named_by
 from tokequiv.inputs.pipeline import pipeline_of
-from tokequiv.inputs.plan import Plan
+from tokequiv.inputs.plan import Plan, kept
 from tokequiv.inputs.unicode import category
 from tokequiv.inputs.utf8 import text_of
 
@@ -42,6 +42,7 @@ _MOST_EXTRA_CLASSES = 5
 _DIGITS = "1000200119951234567890"
 
 
+@kept
 def class_sequences(plan: Plan) -> Iterator[str]:
     named, most = named_by(plan.description), plan.budget.class_grams
     core, alphabet = representatives(plan.description)

@@ -12,7 +12,7 @@ from tokequiv.inputs import unicode
 from tokequiv.inputs.packing import pack
 from tokequiv.inputs.patterns import is_scalar, named_by
 from tokequiv.inputs.pipeline import pipeline_of
-from tokequiv.inputs.plan import Plan
+from tokequiv.inputs.plan import Plan, kept
 from tokequiv.inputs.utf8 import CONTINUATIONS, lacking, text_of
 
 _HANGUL = range(0xAC00, 0xD7A4)
@@ -44,6 +44,7 @@ _CONTEXTS = (
 )
 
 
+@kept
 def code_points_in_context(plan: Plan) -> Iterator[str]:
     usual = _telling_contexts(plan.description)
     delicate = (
@@ -64,6 +65,7 @@ def code_points_in_context(plan: Plan) -> Iterator[str]:
         yield from pack(_beside_merging_bytes(plan.description, codes), "\n")
 
 
+@kept
 def decompositions(plan: Plan) -> Iterator[str]:
     """Texts that the normal forms, and approximations of them, treat differently."""
     rng, sample = plan.random("syllables"), plan.budget.uniform_sample
@@ -104,6 +106,7 @@ def decompositions(plan: Plan) -> Iterator[str]:
     return pack(units(), " ")
 
 
+@kept
 def emoji_sequences(plan: Plan) -> Iterator[str]:
     sequences = plan.share(unicode.emoji_sequences(), "emoji")
     yield from pack(sequences, " ")

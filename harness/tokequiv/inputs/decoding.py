@@ -8,7 +8,7 @@ from tokequiv.formats.description import Description
 from tokequiv.formats.surface import surfaces
 from tokequiv.inputs.packing import pack
 from tokequiv.inputs.pipeline import pipeline_of
-from tokequiv.inputs.plan import Plan
+from tokequiv.inputs.plan import Plan, kept
 from tokequiv.inputs.unicode import in_categories
 from tokequiv.inputs.utf8 import completions, text_of
 
@@ -37,6 +37,7 @@ _CLEANED = (
 )
 
 
+@kept
 def every_id(plan: Plan) -> Iterator[tuple[int, ...]]:
     if not (description := plan.description):
         return
@@ -47,6 +48,7 @@ def every_id(plan: Plan) -> Iterator[tuple[int, ...]]:
     yield from zip(sorted({*plan.share(ids, "ids"), *ids[:8], *ids[-8:], *longest, *single_bytes}))
 
 
+@kept
 def shuffled_vocabulary(plan: Plan) -> Iterator[tuple[int, ...]]:
     """Ids beside random others. Parts of characters stay out: engines may differ on those anyway."""
     if not (description := plan.description):
@@ -61,6 +63,7 @@ def shuffled_vocabulary(plan: Plan) -> Iterator[tuple[int, ...]]:
         yield tuple(rng.choices(ids, k=plan.budget.longest_limit + 1))
 
 
+@kept
 def split_characters(plan: Plan) -> Iterator[tuple[int, ...]]:
     """Characters spelled in several ids: whole, cut short, and interrupted."""
     if not (description := plan.description):
@@ -103,6 +106,7 @@ def with_spare_ids(spare: Sequence[int], word: Sequence[int]) -> Iterator[tuple[
         yield from ((index,), (index, *word), (*word, index, index, *word))
 
 
+@kept
 def decoding_hazards(plan: Plan) -> Iterator[str]:
     """Texts that a decoder's clean-up, trimming or string type may change."""
     for text in (*string.punctuation, *_CLEANED, *"。，’…"):

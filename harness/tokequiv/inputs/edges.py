@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 
 from tokequiv.inputs.classes import representatives
-from tokequiv.inputs.plan import Plan
+from tokequiv.inputs.plan import Plan, kept
 from tokequiv.inputs.unicode import in_categories
 
 # What one language's `trim` removes and another's keeps, and what a host's strings mistreat.
@@ -58,6 +58,7 @@ _PROSE = "The naïve fox, 12 years old, said: “看 😀 it's fine”.\nThen  i
 _USUAL_WORD_LIMITS = (100, 200, 256, 512)
 
 
+@kept
 def text_edges(plan: Plan) -> Iterator[str]:
     """Short texts, each a call of its own: packing would take their edges away."""
     core, alphabet = representatives(plan.description)
@@ -80,6 +81,7 @@ def text_edges(plan: Plan) -> Iterator[str]:
         yield from map("".join, product(alphabet, repeat=3))
 
 
+@kept
 def long_texts(plan: Plan) -> Iterator[str]:
     """Shortest first, so that a crash or a hang is met at the smallest size that causes it."""
     budget = plan.budget

@@ -5,10 +5,11 @@ from itertools import chain, islice
 
 from tokequiv.formats.description import Description
 from tokequiv.inputs.pipeline import pipeline_of
-from tokequiv.inputs.plan import Plan
+from tokequiv.inputs.plan import Plan, kept
 from tokequiv.inputs.vocabulary import texts_showing
 
 
+@kept
 def every_merge(plan: Plan) -> Iterator[str]:
     """The merges that a plain word does not exercise.
 
@@ -38,6 +39,7 @@ def every_merge(plan: Plan) -> Iterator[str]:
             yield text
 
 
+@kept
 def rival_segmentations(plan: Plan) -> Iterator[str]:
     """Texts with two ways to split them: the commonest tokens first, and of those the closest contests."""
     if not (description := plan.description):

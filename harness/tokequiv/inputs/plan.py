@@ -1,10 +1,13 @@
 """How much each profile tries, and how much of a tokenizer some answers cover."""
 
-from collections.abc import Container, Iterable, Sequence, Sized
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence, Sized
+from copy import copy
 from dataclasses import dataclass, replace
+from functools import wraps
 from random import Random
 from typing import Literal, TypeVar
 
+from tokequiv.formats.cache import NO_CACHE, Cache
 from tokequiv.formats.description import Description
 
 Profile = Literal["quick", "default", "full"]
@@ -75,12 +78,19 @@ class Plan:
     """What the generators share."""
 
     def __init__(
-        self, description: Description | None, profile: Profile, seed: int, *, accepting: bool = False
+        self,
+        description: Description | None,
+        profile: Profile,
+        seed: int,
+        *,
+        accepting: bool = False,
+        cache: Cache = NO_CACHE,
     ) -> None:
         self.description = description
         self.profile = profile
         self.seed = seed
         self.budget = _TO_ACCEPT if accepting and profile != "full" else BUDGETS[profile]
+        self.cache = cache.under("inputs", description, profile, self.budget, seed)
         self.built: set[str] = set()
         """The pieces for which a text was made in which the model has to build them from characters."""
 
@@ -110,6 +120,27 @@ class Plan:
                 "added_tokens": _tally(token.id in ids for token in description.added),
             }
         return {**covered, "code_points": (len(characters), SCALAR_VALUES)}
+
+
+def kept(make: Callable[[Plan], Iterator[T]]) -> Callable[[Plan], Iterator[T]]:
+    """For a generator of texts or id lists that takes long: a later audit reads them from the cache."""
+
+    @wraps(make)
+    def inputs(plan: Plan) -> Iterator[T]:
+        cache = plan.cache.under(make.__module__, make.__name__)
+        if found := cache.read(tuple[list[str | tuple[int, ...]], set[str]]):
+            yield from found[0]
+            plan.built |= found[1]
+            return
+        own, made = copy(plan), []
+        own.built = set()
+        for item in make(own):
+            made += [item] if cache.folder else []
+            yield item
+        cache.write([made, list(own.built)])
+        plan.built |= own.built
+
+    return inputs
 
 
 def _tally(flags: Iterable[int]) -> tuple[int, int]:

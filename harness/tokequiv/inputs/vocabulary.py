@@ -6,10 +6,11 @@ from tokequiv.formats.description import Description
 from tokequiv.formats.surface import surface_of, surfaces
 from tokequiv.inputs.packing import pack
 from tokequiv.inputs.pipeline import Pipeline, pipeline_of
-from tokequiv.inputs.plan import Plan
+from tokequiv.inputs.plan import Plan, kept
 from tokequiv.inputs.utf8 import completions, text_of
 
 
+@kept
 def tokens_alone(plan: Plan) -> Iterator[str]:
     """Each token as a word of its own: shows one that is missing, renumbered or not merged."""
     if not (description := plan.description):
@@ -27,6 +28,7 @@ def tokens_alone(plan: Plan) -> Iterator[str]:
     )
 
 
+@kept
 def tokens_in_context(plan: Plan) -> Iterator[str]:
     """Tokens that need a context to be reached, then all tokens run together in a random order."""
     if not (description := plan.description):

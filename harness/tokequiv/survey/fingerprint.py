@@ -1,17 +1,12 @@
 """One digest of everything that an audit's result depends on."""
 
-import re
-import sys
 from collections.abc import Sequence
 from dataclasses import asdict
-from functools import cache
-from importlib import metadata
 
 from tokequiv.adapters.base import EngineSettings, Source
-from tokequiv.adapters.fingerprint import is_black_box, package_digests, source_digests, tree_digest
+from tokequiv.adapters.fingerprint import harness_digests, is_black_box, source_digests, tree_digest
 from tokequiv.adapters.locate.location import local_path
 from tokequiv.errors import TokequivError
-from tokequiv.formats.files import packaged
 from tokequiv.survey.job import Job
 from tokequiv.survey.rows import digest_of
 
@@ -34,18 +29,8 @@ def fingerprint(job: Job, sources: Sequence[Source]) -> str:
             model.cache_key if black_boxes else None,
             [tree_digest(path) for path in (*options.corpus, *map(local_path, model.depends))],
             [(asdict(source), source_digests(source, settings)) for source in sources],
-            [package_digests(name) for name in ("tokequiv", "tokenizers")],
-            [tree_digest(packaged(name)) for name in ("cases", "corpora")],
-            _libraries(),
+            harness_digests(),
         ]
     except OSError as error:
         raise TokequivError(f"{error.filename} cannot be read ({error.strerror})") from None
     return digest_of(parts)
-
-
-@cache
-def _libraries() -> list[object]:
-    """They make the inputs and hold the Unicode tables. Without torch, transformers reads no GGUF."""
-    names = ["torch", *(re.split(r"[^\w.-]", each)[0] for each in metadata.requires("tokequiv") or ())]
-    installed = {name: [each.version for each in metadata.distributions(name=name)] for name in names}
-    return [sys.version, sys.platform, installed]

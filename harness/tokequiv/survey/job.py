@@ -25,7 +25,8 @@ class Job:
         given = dict(self.model.options)
         given |= {name: local_path(given[name]) for name in _PATHS if name in given}
         given["corpus"] = list(map(local_path, given.get("corpus", ())))
-        return AuditOptions(tuple(self.model.sources), **given)
+        # A survey keeps whole results, and its many models would only displace each other's answers.
+        return AuditOptions(tuple(self.model.sources), no_cache=True, **given)
 
     def failed(self, why: str) -> Report:
         options = self.audit_options()
