@@ -1,8 +1,8 @@
-"""Running under a cap on the address space, as `ulimit -v` sets it.
+"""Using little memory, and running under a cap on the address space, as `ulimit -v` sets it.
 
 A process that reaches the cap seldom gets a MemoryError: OpenBLAS exits with status 1, Rust and V8 abort,
 and a thread that fails as it starts is waited for without end. So the audit stops while it still has
-room, and an engine that says it ran out is not taken to be faulty. Without a cap, nothing here acts.
+room, and an engine that says it ran out is not taken to be faulty.
 """
 
 import os
@@ -60,6 +60,15 @@ def reserve_less() -> None:
         os.environ.update(_FRUGAL_VARIABLES)
         if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):  # musl has none
             mallopt(_M_ARENA_MAX, 1)
+
+
+def give_back() -> None:
+    """glibc keeps what a library has freed: after tokenizers loads Gemma 3, 300 MB of 430."""
+    if sys.platform == "linux":
+        import ctypes
+
+        if malloc_trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # musl has none
+            malloc_trim(0)
 
 
 def check_room() -> None:

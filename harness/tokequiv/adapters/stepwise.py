@@ -8,14 +8,17 @@ and is given those words. This needs nothing but encoding, so it works alike on 
 
 import json
 import re
+import sys
+from array import array
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from itertools import chain, groupby
 from typing import Any, Generic, TypeVar, cast
 
 from tokequiv.adapters.drivers.hf import Tokenizer
 from tokequiv.adapters.library import Library
+from tokequiv.adapters.memory import give_back
 from tokequiv.adapters.tokenizer_loading import load_tokenizer
 from tokequiv.errors import TokequivError
 from tokequiv.formats.affixes import edge_ids
@@ -39,7 +42,7 @@ _PROBE = Description(
 _PROBED_WORD = re.compile("[\0-\xff][\u0100-\u01ff]*[\u0200-\u02ff]|.", re.DOTALL)
 """In a probe's ids, written as characters. A first byte with no rest is an added token of one character."""
 _SPELLED = BYTE_ALPHABET * len(_AFFIXES)
-_RAW = [chr(byte) for byte in range(256)] * len(_AFFIXES)
+_NATIVE_UTF_32 = f"utf-32-{sys.byteorder[0]}e"
 
 _NO_STAGES: dict[str, Any] = dict.fromkeys(("added", *STAGE_FIELDS.values()), ())
 _BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
@@ -88,14 +91,19 @@ class _Probe:
     def _read(self, ids: str) -> Word:
         if ids in self._added:
             return self._added[ids]
-        return ids.translate(_SPELLED) if self._in_bytes else ids.translate(_RAW).encode("latin-1").decode()
+        return ids.translate(_SPELLED) if self._in_bytes else ids.encode("utf-16-le")[::2].decode()
 
     def words(self, texts: Sequence[str], parse_special: bool = True) -> list[list[Word]]:
         answers = chain.from_iterable(
             self._tokenizer.encode(texts[at : at + _AT_ONCE], add_special=False, parse_special=parse_special)
             for at in range(0, len(texts), _AT_ONCE)
         )
-        return [list(map(self._read, _PROBED_WORD.findall("".join(map(chr, ids))))) for ids in answers]
+        read = cache(self._read)  # most words of a long text are repeats
+        return [list(map(read, _PROBED_WORD.findall(_as_characters(ids)))) for ids in answers]
+
+
+def _as_characters(ids: list[int]) -> str:
+    return array("I", ids).tobytes().decode(_NATIVE_UTF_32, "surrogatepass")
 
 
 def as_numbered(description: Description) -> list[AddedToken]:
@@ -233,6 +241,7 @@ class Stepwise:
             if len(self._models) == _KEPT_MODELS:
                 del self._models[next(iter(self._models))]
             model = self._models[key] = self._load_model(_model_of(description))
+            give_back()
         return model(words)
 
     def _load_model(self, description: Description) -> _Model:

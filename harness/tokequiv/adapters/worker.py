@@ -10,6 +10,7 @@ from typing import IO, Any
 
 from tokequiv.adapters.base import Engine, EngineDiedError
 from tokequiv.adapters.drivers.serve import private_pipes
+from tokequiv.adapters.memory import give_back
 from tokequiv.adapters.table import open_engine
 from tokequiv.errors import TokequivError
 from tokequiv.ops.answers import Failure
@@ -106,6 +107,7 @@ class _Server:
         self.engine = open_engine(source, settings)
         gc.freeze()  # or every collection walks the vocabulary
         gc.enable()
+        give_back()
         return {key: getattr(self.engine, key) for key in ("version", "name", "traits", "notes")}
 
     def answer(self, op: Op, inputs: Sequence[Any], supported: bool) -> list[Any]:
