@@ -54,6 +54,8 @@ runs:
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
         INPUT_SOURCES: ${{ inputs.sources }}
+        INPUT_PROFILE: ${{ inputs.profile }}
+        INPUT_ARGS: ${{ inputs.args }}
         INPUT_EXTRAS: ${{ inputs.extras }}
         INPUT_PACKAGES: ${{ inputs.packages }}
 

@@ -74,16 +74,14 @@ def splitting(pattern):
     ]
 
 
+def write_rank_file(path, ranks):
+    """`ranks` has the bytes of each token."""
+    path.write_bytes(b"".join(b"%s %d\n" % (base64.b64encode(token), rank) for token, rank in ranks.items()))
+    return path
+
+
 def write_ranks(name, folder):
     """A byte-level model's vocabulary as a tiktoken rank file."""
     description = whole(name)
-    rows = (
-        (index, piece)
-        for index, piece in enumerate(description.tokens)
-        if index not in description.special_ids
-    )
-    path = folder / f"{name}.tiktoken"
-    path.write_text(
-        "".join(f"{base64.b64encode(unspell_bytes(piece)).decode()} {at}\n" for at, piece in rows)
-    )
-    return path
+    ordinary = (row for row in enumerate(description.tokens) if row[0] not in description.special_ids)
+    return write_rank_file(folder / f"{name}.tiktoken", {unspell_bytes(piece): at for at, piece in ordinary})

@@ -1,6 +1,5 @@
 import hashlib
 import json
-from base64 import b64encode
 from dataclasses import replace
 
 import pytest
@@ -10,6 +9,7 @@ from hypothesis import strategies as st
 import bare
 import real
 from bare import tokenizer_for
+from derived import write_rank_file
 from tokequiv.adapters.base import EngineSettings
 from tokequiv.adapters.library import open_library
 from tokequiv.adapters.stepwise import Stepwise
@@ -33,11 +33,6 @@ BYTES = {bytes([byte]): byte for byte in range(256)}
 @pytest.fixture(autouse=True, scope="module")
 def installed():
     real.need_module("tiktoken")
-
-
-def write_ranks(path, ranks):
-    path.write_bytes(b"".join(b"%s %d\n" % (b64encode(token), rank) for token, rank in ranks.items()))
-    return path
 
 
 def ranks_of(description):
@@ -74,7 +69,7 @@ def small_reference(tmp_path):
 @pytest.mark.parametrize("parse_special", [True, False])
 def test_rank_file_borrows_every_stage(small_reference, tmp_path, parse_special):
     reference, ranks = small_reference
-    engine = bare.engine("tiktoken", write_ranks(tmp_path / "r", ranks), reference=reference)
+    engine = bare.engine("tiktoken", write_rank_file(tmp_path / "r", ranks), reference=reference)
     assert encode_all(engine, parse_special) == encode_all(bare.engine("hf", reference.path), parse_special)
     assert bare.encode(engine, "12e\u0308 [INST]") == [49, 50, 258, 260]
     assert bare.decode(engine, [259, 257, 260]) == "<s>ab[INST]"
@@ -88,12 +83,14 @@ def test_rank_file_borrows_every_stage(small_reference, tmp_path, parse_special)
 
 def test_borrowing_hides_no_fault_of_the_file(small_reference, tmp_path):
     reference, ranks = small_reference
-    engine = bare.engine("tiktoken", write_ranks(tmp_path / "r", ranks | {b"ab": 259}), reference=reference)
+    engine = bare.engine(
+        "tiktoken", write_rank_file(tmp_path / "r", ranks | {b"ab": 259}), reference=reference
+    )
     assert bare.encode(engine, "ab<s>") == [259, 60, 115, 62]
 
 
 def test_rank_file_alone_is_described_but_not_run(tmp_path):
-    path = write_ranks(tmp_path / "r", BYTES)
+    path = write_rank_file(tmp_path / "r", BYTES)
     assert "pre-tokenizer" in describe(bare.source("tiktoken", path), EngineSettings()).unstored
     with pytest.raises(TokequivError, match="holds no split pattern"):
         bare.engine("tiktoken", path)
@@ -127,7 +124,7 @@ def test_named_encoding_comes_from_tiktokens_cache(gpt2, tmp_path, monkeypatch):
         bare.engine("tiktoken", "r50k_base", offline=True)
     # GPT-2's ranks are that file byte for byte: tiktoken checks its hash.
     url = b"https://openaipublic.blob.core.windows.net/encodings/r50k_base.tiktoken"
-    write_ranks(tmp_path / hashlib.sha1(url).hexdigest(), ranks_of(gpt2))
+    write_rank_file(tmp_path / hashlib.sha1(url).hexdigest(), ranks_of(gpt2))
     engine = bare.engine("tiktoken", "r50k_base", offline=True)
     reference = bare.engine("hf", real.tokenizer_json("gpt2"))
     for parse_special in (True, False):

@@ -1,6 +1,5 @@
 """`tokequiv convert`: what it writes, what it refuses, and what its closing audit says."""
 
-import base64
 import json
 import shutil
 
@@ -11,6 +10,7 @@ import real
 from auditing import DEMO, cli_here, demo_copy
 from bare import llama_cpp
 from bench.plain import Plain
+from derived import write_rank_file
 
 FEW = "same_ or hazards or ordinary_texts"
 
@@ -122,10 +122,7 @@ def test_splits_come_from_an_option_and_never_from_a_guess(convert, byte_level, 
 def test_a_rank_file_becomes_a_tokenizer_json(convert, tmp_path):
     real.need_module("tiktoken")
     tokens = [*(bytes([byte]) for byte in range(256)), b"he", b" t", b" the"]
-    ranks = tmp_path / "small.tiktoken"
-    ranks.write_text(
-        "".join(f"{base64.b64encode(each).decode()} {rank}\n" for rank, each in enumerate(tokens))
-    )
+    ranks = write_rank_file(tmp_path / "small.tiktoken", {each: rank for rank, each in enumerate(tokens)})
     assert convert(ranks, out := tmp_path / "out" / "tokenizer.json", "--pre", "llama-bpe").returncode == 0
     assert Plain.from_file(out).encode("a the") == [97, 258]
 

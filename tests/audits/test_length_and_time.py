@@ -1,6 +1,5 @@
 """Faults at a position or a length have a recipe for a witness, and time is judged by how it grows."""
 
-import base64
 import time
 from unittest import mock
 
@@ -9,11 +8,10 @@ import pytest
 import real
 import scripted
 from auditing import audit, cli_here, new_findings, program, replay_status
+from derived import write_ranks
 from tokequiv.adapters import runner
 from tokequiv.adapters.releases import release_of
 from tokequiv.audit import write_up
-from tokequiv.formats.surface import unspell_bytes
-from tokequiv.formats.tokenizer_json import read_tokenizer_json
 from tokequiv.inputs import seams
 
 pytestmark = pytest.mark.plumbing
@@ -104,9 +102,7 @@ def test_a_witness_that_no_recipe_shortens_goes_to_a_file(tmp_path, capfd, monke
 @pytest.mark.slow
 def test_a_million_spaces_overflow_an_old_tiktoken(tmp_path):
     gpt2 = real.tokenizer_json("gpt2")
-    tokens = read_tokenizer_json(gpt2).tokens[:50256]
-    lines = (f"{base64.b64encode(unspell_bytes(each)).decode()} {rank}\n" for rank, each in enumerate(tokens))
-    (tmp_path / "ranks.tiktoken").write_text("".join(lines))
+    write_ranks("gpt2", tmp_path).rename(tmp_path / "ranks.tiktoken")
     port = tmp_path / "port.py"
     port.write_text(OLD_TIKTOKEN)
     python = release_of("tiktoken", "0.5.2", offline=False).path

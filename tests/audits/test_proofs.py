@@ -11,7 +11,7 @@ from bench.mutation.edits import metaspace, split
 from tokequiv.formats.tokenizer_json import read_tokenizer_json
 from tokequiv.formats.write_gguf import write_gguf
 from tokequiv.prove.argument import Argument
-from tokequiv.report.facts import tally
+from tokequiv.report.facts import coverage, tally
 
 pytestmark = pytest.mark.plumbing
 
@@ -136,3 +136,16 @@ def test_a_tokenizer_embedded_in_a_gguf_is_no_third_side_of_a_proof(tmp_path, ca
     write_gguf(read_tokenizer_json(REFERENCE), gguf := tmp_path / "a.gguf", pre=None, embed_json=True)
     done = cli_here(capfd, "prove", REFERENCE, gguf)
     assert done.returncode == 0 and done.stdout.count("  candidate  ") == 1
+
+
+def test_sweeps_are_left_out_only_where_a_proof_covers_the_engines(tmp_path):
+    sweeps = ("tokens_alone", "tokens_in_context", "merges_and_their_rivals")
+    others = demo_copy(tmp_path / "open", idle_step), f"spm:{DEMO / 'tokenizer.model'}"
+    report = audit(REFERENCE, demo_copy(tmp_path), *others, cases=" or ".join(["test_proof", *sweeps]))
+    assert [each.proof.result for each in report.sources[1:]] == ["proved", "undecided", "proved"]
+    swept = [each for each in report.checks if each.name in sweeps]
+    assert len(swept) == 9
+    for check in swept:
+        left_out = check.candidate == report.sources[1].id
+        assert (check.inputs == 0) == left_out == ("encoding is proved" in (check.reason or ""))
+    assert dict(coverage(report))["merges"].endswith("; a proof covers all")

@@ -92,6 +92,8 @@ class Engine:
     traits: frozenset[str] = frozenset()
     """The tolerated rules that this engine claims."""
     notes: tuple[str, ...] = ()
+    stated: Serving | None = None
+    """What its files say of serving, where the audit has read them already."""
 
     def __init__(self, source: Source, settings: EngineSettings) -> None:
         self.source = source
@@ -128,6 +130,8 @@ class Engine:
 
     def serving(self) -> Serving:
         """The special and stop ids that the engine goes by."""
+        if self.stated:
+            return self.stated
         description = self.describe(self.source, self.settings)
         if description is None:
             raise NotImplementedError("it does not tell its special tokens")

@@ -114,6 +114,10 @@ class Runner:
         self._stop()
         return failure
 
+    def state(self, serving: Serving) -> None:
+        """Spares the running engine a second reading of its files."""
+        self._call(self.timeout, "state", serving)
+
     def serving(self) -> Serving:
         reply = self._call(self.timeout, "serving")
         if isinstance(reply, Failure):

@@ -113,6 +113,9 @@ class _Server:
     def answer(self, op: Op, inputs: Sequence[Any], supported: bool) -> list[Any]:
         return answer(self.engine, op, inputs, supported)
 
+    def state(self, serving: Any) -> None:
+        self.engine.stated = serving
+
     def serving(self) -> Any:
         return self.engine.serving()
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from tokequiv.adapters.kept_answers import KeptAnswers
+from tokequiv.adapters.memory import give_back
 from tokequiv.adapters.sources import resolve_all
 from tokequiv.adapters.table import engine_class
 from tokequiv.audit.caches import cache_of_answers, cache_of_audit
@@ -121,6 +122,7 @@ class Audit:
         finally:
             if collecting:
                 gc.enable()
+        give_back()
         self.reference = self.sides[0]
         pairs = pair_up(self.reference, loaded, own_ids=self.proving)
         described = (side.description for side in (self.reference, *loaded) if side.description)

@@ -29,6 +29,10 @@ class Heading(Enum):
 _COMPARED = (Heading.AGREED, Heading.TOLERATED, Heading.ACCEPTED, Heading.DIFFERS)
 
 
+_ASCII_BYTES = bytes(range(128))
+_ASCII = frozenset(_ASCII_BYTES.decode())
+
+
 class Line(NamedTuple):
     check: str
     op: str
@@ -55,7 +59,14 @@ class Ledger:
         self.lines[line] += count
 
     def cover(self, texts: Iterable[str], encodings: Iterable[Sequence[int]]) -> None:
-        self.characters.update("".join(texts))
+        text = "".join(texts)
+        if self.characters >= _ASCII:  # most of every long text, and dear to look up one by one
+            text = (
+                text.encode(errors="surrogatepass")
+                .translate(None, _ASCII_BYTES)
+                .decode(errors="surrogatepass")
+            )
+        self.characters.update(text)
         self.ids.update(chain.from_iterable(encodings))
 
     def skip(self, check: str, why: str) -> None:

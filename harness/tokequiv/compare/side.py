@@ -83,6 +83,8 @@ class Side:
         self.description = describe(self.source, replace(self.settings, reference_description=reference))
         self.recording = engine_class(self.source.engine).recording(self.source)
         self.runner.started.result()
+        if self.description and self.literal:
+            self.runner.submit(self.runner.state, self.description.serving).result()
 
     def twin(self) -> "Side":
         """The same side in a new process, which the caller closes."""

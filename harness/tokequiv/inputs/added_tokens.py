@@ -44,6 +44,7 @@ def added_tokens_in_context(plan: Plan) -> Iterator[str]:
     yield from (f"a{text}b {text}" for text in _USUAL_SPECIALS if text not in contents)
 
 
+@kept
 def added_token_ids(plan: Plan) -> Iterator[tuple[int, ...]]:
     """Each added token alone and between words; some also at the edges and beside each other."""
     description = plan.description

@@ -98,17 +98,26 @@ def coverage(report: Report) -> list[Row]:
         (
             one_line(name).replace("_", " "),
             f"{share.covered:,} of {share.total:,} ({percent(share.covered, share.total)})"
-            + _if_others_cover_more(report, name),
+            + _if_others_cover_more(report, name)
+            + "; a proof covers all" * _is_proved(report, name),
         )
         for name, share in report.coverage.items()
         if share.total
     ]
 
 
+def _covering_least(report: Report, name: str) -> list[SourceReport]:
+    return [each for each in report.sources if each.coverage.get(name) == report.coverage[name]]
+
+
 def _if_others_cover_more(report: Report, name: str) -> str:
-    shares = {each.id: each.coverage[name] for each in report.sources if name in each.coverage}
-    least = [one_line(source) for source, share in shares.items() if share == report.coverage[name]]
-    return f" for {', '.join(least)}" if len(least) < len(shares) else ""
+    least = [one_line(each.id) for each in _covering_least(report, name)]
+    return f" for {', '.join(least)}" if len(least) < sum(name in s.coverage for s in report.sources) else ""
+
+
+def _is_proved(report: Report, name: str) -> bool:
+    """Then the sweeps were left out."""
+    return name in ("tokens", "merges") and {s.encoding for s in _covering_least(report, name)} == {"proved"}
 
 
 def stale(entry: StaleEntry) -> str:
