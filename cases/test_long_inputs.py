@@ -1,6 +1,6 @@
 """Length changes nothing: no limit cuts a text short, no seam shows, and no run is too long."""
 
-from tokequiv.audit.long_inputs import grows_alike, in_time
+from tokequiv.audit.long_inputs import grows_alike, in_time, with_helpers
 from tokequiv.inputs import edges, histories, seams
 from tokequiv.ops.decode import Decode
 from tokequiv.ops.encode import Encode
@@ -12,7 +12,7 @@ def test_every_alignment(check, plan):
 
 def test_growing_runs(check, plan):
     """The same answers, in a time that grows no faster than the reference's."""
-    for unit, longest in seams.runs(plan):
+    for unit, longest in with_helpers(check, seams.runs(plan), lambda: seams.longest_texts(plan)[1:]):
         grows_alike(check, Encode(), unit, longest)
     if ids := check.ids_of_one("a word, 中文."):
         grows_alike(check, Decode(), ids, plan.budget.longest // 4)

@@ -43,7 +43,7 @@ class _InThisProcess(worker._Server):
     def open(self, source, settings):
         self.engine = open_engine(source, settings)
         self.engine._adapter = self.engine._adapter.restart() or self.engine._adapter
-        return {key: getattr(self.engine, key) for key in ("version", "name", "traits", "notes")}
+        return {key: getattr(self.engine, key) for key in ("version", "name", "traits", "wants", "notes")}
 
     def call(self, timeout, method, *arguments, while_busy=0):
         try:

@@ -91,6 +91,8 @@ class Engine:
     """What the implementation calls itself, where the engine's name does not say (cmd, py)."""
     traits: frozenset[str] = frozenset()
     """The tolerated rules that this engine claims."""
+    wants: frozenset[str] = frozenset()
+    """What a port asks for beyond protocol 1."""
     notes: tuple[str, ...] = ()
     stated: Serving | None = None
     """What its files say of serving, where the audit has read them already."""

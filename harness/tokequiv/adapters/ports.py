@@ -16,8 +16,6 @@ _NO_VARIABLES = Unsupported(
 
 
 class Port(Engine):
-    wants: frozenset[str] = frozenset()
-
     def send(self, op: Op, inputs: Sequence[Any]) -> list[Any]:
         """Asks the port itself."""
         raise NotImplementedError

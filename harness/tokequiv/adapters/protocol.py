@@ -13,6 +13,8 @@ PROTOCOL = 1
 MAX_REPLY_BYTES = 1 << 28
 VARIABLES, LONE_SURROGATES, BYTES = "template-variables", "lone-surrogates", "bytes"
 """What a port is sent only if it says that it `wants` it. Any other name is left for a later release."""
+SEVERAL_PROCESSES = "several-processes"
+"""A port that wants this may be started again, and be asked in both processes at once."""
 
 Reply = Mapping[str, Any]
 

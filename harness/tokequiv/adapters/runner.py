@@ -1,6 +1,7 @@
 """An engine that survives its own crashes: they are traced to an input, and it is started again."""
 
 import contextlib
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -38,7 +39,9 @@ class Runner:
     version = ""
     name = ""
     traits: frozenset[str] = frozenset()
+    wants: frozenset[str] = frozenset()
     notes: tuple[str, ...] = ()
+    seconds_to_load = 0.0
 
     def __init__(self, source: Source, settings: EngineSettings, timeout: float) -> None:
         self.source = source
@@ -53,6 +56,7 @@ class Runner:
         """The time of the last request that held one input alone, by operation and length."""
         self._took = 0.0
         self._closed = False
+        self._stopping = threading.Lock()
         self.started = self.submit(self._start)
 
     @property
@@ -87,7 +91,8 @@ class Runner:
             raise
         self.loaded = True
         self.version, self.name, self.traits = hello["version"], hello["name"], frozenset(hello["traits"])
-        self.notes = tuple(hello["notes"])
+        self.wants, self.notes = frozenset(hello["wants"]), tuple(hello["notes"])
+        self.seconds_to_load = time.monotonic() - began
         return worker
 
     def restart(self) -> None:
@@ -95,7 +100,8 @@ class Runner:
         self._stop()
 
     def _stop(self) -> None:
-        worker, self._worker = self._worker, None
+        with self._stopping:  # `close` may be called on two threads
+            worker, self._worker = self._worker, None
         if worker:
             worker.stop()
 

@@ -108,7 +108,7 @@ class _Server:
         gc.freeze()  # or every collection walks the vocabulary
         gc.enable()
         give_back()
-        return {key: getattr(self.engine, key) for key in ("version", "name", "traits", "notes")}
+        return {key: getattr(self.engine, key) for key in ("version", "name", "traits", "wants", "notes")}
 
     def answer(self, op: Op, inputs: Sequence[Any], supported: bool) -> list[Any]:
         return answer(self.engine, op, inputs, supported)

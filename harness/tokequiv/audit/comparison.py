@@ -14,6 +14,7 @@ from operator import not_
 from typing import Any
 
 from tokequiv.audit.evidence import Evidence
+from tokequiv.audit.helpers import Helpers
 from tokequiv.compare.judges.answers import Answers
 from tokequiv.compare.judges.table import JUDGES, Judges
 from tokequiv.compare.ledger import ASIDE, Heading, Ledger, Line
@@ -85,6 +86,7 @@ class Comparison:
         """Why nothing more is asked of the candidate."""
         self.longest: dict[str, int] = {}
         """By kind of input, the length beyond which a side would be too slow."""
+        self.helpers: Helpers | None = None
         self.argument: Argument | None = None
         self.shown_gaps: set[str] = set()
         """The prover's argument once it was made, and the stages whose leads showed a difference."""
@@ -106,7 +108,15 @@ class Comparison:
     def files_are_proved(self) -> bool:
         return self.argument is not None and not self.argument.gaps
 
+    def dismiss_helpers(self) -> bool:
+        """Whether there were any."""
+        helpers, self.helpers = self.helpers, None
+        if helpers:
+            helpers.close()
+        return helpers is not None
+
     def close(self) -> None:
+        self.dismiss_helpers()
         self.judges.close()
         if "explainer" in vars(self):
             self.explainer.states.close()

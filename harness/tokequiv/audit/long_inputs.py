@@ -1,13 +1,20 @@
 """Long inputs, which grow step by step, so that an engine that is slow is told from one that hangs."""
 
-from collections.abc import Iterable
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+import psutil
+
+from tokequiv.adapters.memory import is_capped
 from tokequiv.audit.checker import Checker
 from tokequiv.audit.comparison import Batch, Comparison
+from tokequiv.audit.helpers import Helpers
 from tokequiv.compare.judges.time import IDS, PLAINLY, STILL, TEXT, kind_of
 from tokequiv.compare.side import Side
+from tokequiv.inputs.seams import Run
 from tokequiv.ops.operation import Op
 from tokequiv.ops.timed import timed
 from tokequiv.ops.units import cycled
@@ -21,6 +28,7 @@ _EIGHTHS = 3
 """So many are timed before growth is measured in full, which takes ten times as long as the input."""
 _OF_THE_TIMEOUT = 0.5
 """An input is not sent if it is expected to take this share of the time after which it would be a hang."""
+_IDLE_CORE = 0.6
 _TOO_SLOW = "inputs on which an engine would be too slow were not sent"
 
 
@@ -47,9 +55,9 @@ def grows_alike(check: Checker, op: Op, unit: Any, longest: int) -> None:
         with comparison.guarded(check.name):
             comparison.replay_entries(check.name, timed(op).name)
     before: dict[Comparison, list[list[float]]] = {each: [] for each in check.comparisons}
-    size = _SHORTEST
-    while before and size <= longest:
-        item = cycled(unit, size + 1)
+    for item in _ever_longer(unit, longest):
+        if not before:
+            break
         for side in (check.reference, *(each.pair.candidate for each in before)):
             side.runner.seconds.clear()
         replace(check, candidates=list(before)).ask([op], [item])
@@ -59,10 +67,41 @@ def grows_alike(check: Checker, op: Op, unit: Any, longest: int) -> None:
                 if times and _may_go_on(check, comparison, op, item, times, before[comparison]):
                     before[comparison].append(times)
                     continue
-                if times and size < longest:
+                if times and len(item) <= longest:
                     comparison.ledger.skip(check.name, _TOO_SLOW)
             del before[comparison]
+
+
+def _ever_longer(unit: Any, longest: int) -> Iterator[Any]:
+    size = _SHORTEST
+    while size <= longest:
+        yield cycled(unit, size + 1)
         size *= _STEP
+
+
+def with_helpers(check: Checker, runs: Sequence[Run], later: Callable[[], Iterable[str]]) -> Iterator[Run]:
+    """Yields the runs. Where one keeps an engine busy and a core idle, a helper starts on the rest.
+
+    It also takes the long texts of a `later` check.
+    """
+    for at, run in enumerate(runs, 1):
+        began, idle = time.monotonic(), psutil.cpu_times().idle
+        yield run
+        idle_cores = (psutil.cpu_times().idle - idle) / max(time.monotonic() - began, _NOTICEABLE)
+        able = (each for each in check.comparisons if each.pair.candidate.runs_side_by_side)
+        slow = [each for each in able if _outweighs_loading(each.pair.candidate)]
+        if slow and idle_cores >= _IDLE_CORE and not is_capped():
+            slowest = max(slow, key=lambda each: max(each.pair.candidate.runner.seconds.values()))
+            if not (side := slowest.pair.candidate).ahead:
+                series = [*(list(_ever_longer(*each)) for each in runs[at:]), *([text] for text in later())]
+                slowest.helpers = Helpers(side, series, partial(_is_in_time, check.options.timeout))
+            if slowest.helpers:
+                slowest.helpers.add_one()
+
+
+def _outweighs_loading(side: Side) -> bool:
+    """Whether its last input took longer than a helper takes to start."""
+    return max(side.runner.seconds.values(), default=0) >= max(_NOTICEABLE, side.runner.seconds_to_load)
 
 
 def _seconds(comparison: Comparison, op: Op, item: Any) -> list[float]:
@@ -75,47 +114,56 @@ def _seconds(comparison: Comparison, op: Op, item: Any) -> list[float]:
 def _may_go_on(
     check: Checker, comparison: Comparison, op: Op, item: Any, times: list[float], before: list[list[float]]
 ) -> bool:
-    growths = [_growth(now, [each[side] for each in before]) for side, now in enumerate(times)]
-    coming = max(now * min(max(_STEP, growth), _STEP**2) for now, growth in zip(times, growths, strict=True))
-    suspicious = times[1] >= _NOTICEABLE and growths[1] >= _SUSPICIOUS * _STEP
+    ours, theirs = ([each[side] for each in (*before, times)] for side in (0, 1))
+    timeout, growth = check.options.timeout, _growth(theirs)
+    if not _is_in_time(timeout, theirs) and comparison.dismiss_helpers():  # they may have held it up
+        theirs[-1] = times[1] = _taken(comparison.pair.candidate, op, item) or times[1]
     slow = (
-        suspicious
+        times[1] >= _NOTICEABLE
+        and growth >= _SUSPICIOUS * _STEP
         and _stands_out(comparison, op, item, times[1])
-        and _is_slow(check, comparison, op, item, times[1], growths[1])
+        and _is_slow(check, comparison, op, item, times[1], growth)
     )
-    if slow or coming > _OF_THE_TIMEOUT * check.options.timeout:
+    if slow or not (_is_in_time(timeout, ours) and _is_in_time(timeout, theirs)):
         kind = kind_of(item)
         comparison.longest[kind] = min(len(item), comparison.longest.get(kind, len(item)))
         return False
     return True
 
 
-def _growth(now: float, before: list[float]) -> float:
-    """Of one step. A stall in the last one would hide it, so it is taken over the last two as well."""
-    by_steps = ((now / then) ** (1 / steps) for steps, then in enumerate(reversed(before[-2:]), 1))
+def _is_in_time(timeout: float, times: list[float]) -> bool:
+    """Whether the next step may be sent, after steps that took so long."""
+    return times[-1] * min(max(_STEP, _growth(times)), _STEP**2) <= _OF_THE_TIMEOUT * timeout
+
+
+def _growth(times: list[float]) -> float:
+    """Of the last step. A stall in the one before would hide it, so it is taken over both as well."""
+    by_steps = ((times[-1] / then) ** (1 / steps) for steps, then in enumerate(reversed(times[-3:-1]), 1))
     return max(by_steps, default=_STEP**2)
+
+
+def _taken(side: Side, op: Op, item: Any) -> float:
+    """0 if it gives no answer."""
+    side.runner.seconds.pop((op.name, len(item)), None)
+    side.ask(op, [item])
+    return side.runner.seconds.get((op.name, len(item)), 0.0)
 
 
 def _stands_out(comparison: Comparison, op: Op, item: Any, seconds: float) -> bool:
     """From its own eighths and from the reference, whose time may have been that of an earlier audit."""
-
-    def taken(side: Side, part: Any) -> float:
-        side.runner.seconds.pop((op.name, len(part)), None)
-        side.ask(op, [part])
-        return side.runner.seconds.get((op.name, len(part)), 0.0)
-
     pair = comparison.pair
-    eighth = min(taken(pair.candidate, item[: len(item) // 8 + 1 + at]) for at in range(_EIGHTHS))
+    eighth = min(_taken(pair.candidate, op, item[: len(item) // 8 + 1 + at]) for at in range(_EIGHTHS))
     bar = 8 * eighth * (STILL if comparison.accepting else PLAINLY) / _SUSPICIOUS
     if seconds >= bar:  # the first input of its size pays for the memory too
-        seconds = min(seconds, taken(pair.candidate, item[:-1]) or seconds)
-    return seconds >= bar and seconds >= _SUSPICIOUS * taken(pair.reference, item)
+        seconds = min(seconds, _taken(pair.candidate, op, item[:-1]) or seconds)
+    return seconds >= bar and seconds >= _SUSPICIOUS * _taken(pair.reference, op, item)
 
 
 def _is_slow(
     check: Checker, comparison: Comparison, op: Op, item: Any, seconds: float, growth: float
 ) -> bool:
     """An update goes by the lower bar, so that its entry covers what a later run may find."""
+    comparison.dismiss_helpers()
     while seconds >= 4 * _NOTICEABLE and growth >= 0.75 * _STEP**2:  # a half shows a plain square as well
         item, seconds = item[: len(item) // 2], seconds / 4
     measured = timed(next((each for each in (op, *op.variants()) if not comparison.pair.cannot(each)), op))

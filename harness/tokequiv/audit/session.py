@@ -83,6 +83,8 @@ class Audit:
         self.close(gently=error is None)
 
     def close(self, *, gently: bool) -> None:
+        for comparison in self.comparisons.values():
+            comparison.dismiss_helpers()  # first, since an engine's thread may be waiting for one
         for side in self.sides:
             side.runner.close(gently=gently)
         self._cleanup.close()

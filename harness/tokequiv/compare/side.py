@@ -9,6 +9,8 @@ from functools import cached_property
 from typing import Any
 
 from tokequiv.adapters.base import EngineSettings, Source
+from tokequiv.adapters.fingerprint import is_black_box
+from tokequiv.adapters.protocol import SEVERAL_PROCESSES
 from tokequiv.adapters.runner import Runner
 from tokequiv.adapters.table import describe, engine_class, entry_of
 from tokequiv.compare.id_map import IdMap, infer_id_map
@@ -51,6 +53,8 @@ class Side:
         """The spelling of the reference's file that it refused, where it runs on another one instead."""
         self.kills: Callable[[Op], Callable[[Any], bool] | None] = lambda op: None
         """It gives a test for the inputs that are known to kill the engine, which are then withheld."""
+        self.ahead: Callable[[Op, Sequence[Any]], list[Any] | None] | None = None
+        """It gives the answers that another process of the engine has worked out, if there are any."""
 
     @property
     def id(self) -> str:
@@ -75,6 +79,11 @@ class Side:
         return (self.runner.name or self.source.location) if self.source.engine == "py" else self.name
 
     @property
+    def runs_side_by_side(self) -> bool:
+        """Two processes of a port may share a file or a socket, so it has to say that it can."""
+        return SEVERAL_PROCESSES in self.runner.wants or not (is_black_box(self.source) or self.recording)
+
+    @property
     def is_gguf(self) -> bool:
         return self.description is not None and "tokenizer.ggml.model" in self.description.metadata
 
@@ -91,7 +100,7 @@ class Side:
         twin = copy(self)
         twin.runner, twin.log = Runner(self.source, self.settings, self.runner.timeout), RequestLog()
         twin.runner.supported, twin.lacking = set(self.runner.supported), dict(self.lacking)
-        twin.runner.traits = self.traits
+        twin.runner.traits, twin.ahead = self.traits, None
         return twin
 
     @property
@@ -173,7 +182,7 @@ class Side:
         return _fill(withheld, inputs, lambda safe: self._answer(op, safe, manner))
 
     def _answer(self, op: Op, inputs: Sequence[Any], manner: dict[str, Any]) -> list[Any]:
-        answers = self._under_its_options(op, inputs, manner)
+        answers = (self.ahead and self.ahead(op, inputs)) or self._under_its_options(op, inputs, manner)
         if inputs and op.request_key and not self.cannot(op):
             died = Failure in map(type, answers) and any(map(is_fatal, answers))
             self.log.add(op, inputs, singly=manner.get("singly", False), died=died)

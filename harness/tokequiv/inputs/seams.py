@@ -81,10 +81,13 @@ def hazards_at_every_alignment(plan: Plan) -> Iterator[str]:
 
 def texts_with_seams(plan: Plan) -> Iterator[str]:
     """Shortest first. Each hazard has a text of its own, and in the longest ones they take turns."""
+    yield from (_with_hazards(plan.budget.seams_for_each, [hazard]) for hazard in _hazards(plan))
+    yield from longest_texts(plan)
+
+
+def longest_texts(plan: Plan) -> list[str]:
     hazards, budget = _hazards(plan), plan.budget
-    yield from (_with_hazards(budget.seams_for_each, [hazard]) for hazard in hazards)
-    for first in range(budget.longest_texts):
-        yield _with_hazards(budget.longest, hazards[first:] + hazards[:first])
+    return [_with_hazards(budget.longest, hazards[at:] + hazards[:at]) for at in range(budget.longest_texts)]
 
 
 def words_with_seams(plan: Plan) -> Iterator[str]:
