@@ -10,6 +10,7 @@ from tokequiv.explain.neighbours import Neighbours
 from tokequiv.explain.sweep import Effort, tokens_like
 from tokequiv.explain.trials import Trials, Verdict, is_broken
 from tokequiv.formats.description import AddedToken, Description
+from tokequiv.inputs.pipeline import pipeline_of
 from tokequiv.ops.answers import parting
 from tokequiv.patches.changes import (
     Algorithm,
@@ -31,6 +32,7 @@ from tokequiv.patches.rewrites import IN_BYTES
 Merge = tuple[str, str]
 _TRIED = 3
 """Each costs a load of the model, and a minimal witness seldom parts at more tokens or merges."""
+_ASKED_SINGLY = 2000
 _MARGINS = (0.01, 3.0)
 
 
@@ -116,6 +118,8 @@ def lacking(
 
     def test(ids: Sequence[int]) -> Mapping[int, bool]:
         """It does not go through `trials`, which would keep an outcome for each token."""
+        if len(new := set(ids).difference(lacks)) > _ASKED_SINGLY:
+            lacks.update(dict.fromkeys(_given_in_packs(trials, description, new), False))
         texts = {neighbours.token_text(index): index for index in ids if index not in lacks}
         lacks.update(dict.fromkeys(texts.values()))
         outcomes = trials.known.residue(trials.known.pair.answered(trials.op, list(texts)))
@@ -130,6 +134,16 @@ def lacking(
         yield Lacking(named)
         if description.model_options.get("byte_fallback"):  # they may still take part in merges
             yield Rewrite("encoded", Pattern((Slot(named),)), IN_BYTES)
+
+
+def _given_in_packs(trials: Trials, description: Description, ids: set[int]) -> set[int]:
+    """Those that both sides give as one word among many. An engine may take a millisecond for each call."""
+    pipeline = pipeline_of(description)
+    texts = list(pipeline.packed(word for index, word in pipeline.plain.items() if index in ids))
+    outcomes = trials.known.pair.answered(trials.op, texts)
+    return ids.intersection(
+        chain.from_iterable(set(each.expected).intersection(each.actual) for each in outcomes)
+    )
 
 
 def merges_cut(description: Description, lacks: Mapping[int, bool | None]) -> Iterator[AnyChange]:
