@@ -28,25 +28,30 @@ class Cost:
     cpu_seconds: float
     peak_bytes: int
     """The sum of the largest resident sizes seen of the command and of each process under it."""
+    bytes_at_once: int
+    """The most that they held together."""
 
 
 def cost_of(command: Sequence[object], statuses: Sequence[int] = (0,), cwd: Path | None = None) -> Cost:
     peaks: dict[int, int] = {}
     cpu: dict[int, float] = {}
-    began = time.monotonic()
+    began, at_once = time.monotonic(), 0
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with psutil.Popen(list(map(str, command)), cwd=cwd, **quiet) as running:
         while True:
             with contextlib.suppress(psutil.Error):
+                together = 0
                 for process in (running, *running.children(recursive=True)):
-                    peaks[process.pid] = max(peaks.get(process.pid, 0), process.memory_info().rss)
+                    together += (resident := process.memory_info().rss)
+                    peaks[process.pid] = max(peaks.get(process.pid, 0), resident)
                     cpu[process.pid] = sum(process.cpu_times()[:2])
+                at_once = max(at_once, together)
             with contextlib.suppress(psutil.TimeoutExpired):
-                status = running.wait(0.2)
+                status = running.wait(0.1)
                 break
     if status not in statuses:
         sys.exit(f"{' '.join(map(str, command))} ended with status {status}.")
-    return Cost(time.monotonic() - began, sum(cpu.values()), sum(peaks.values()))
+    return Cost(time.monotonic() - began, sum(cpu.values()), sum(peaks.values()), at_once)
 
 
 def cost_of_check(*arguments: object, status: int = 0) -> Cost:

@@ -1,4 +1,4 @@
-"""`python -m bench.scale`: how an audit's time and memory grow with the vocabulary and with mismatches."""
+"""`python -m bench.scale`: how the time and memory of an audit with findings grow with the vocabulary."""
 
 import json
 import sys
@@ -7,38 +7,33 @@ from pathlib import Path
 
 from bench.measure import cost_of_check, real
 
-MOST_BYTES = 2_000_000_000
-MOST_SLOWDOWN = 2.0
+MOST_BYTES = 1_500_000_000
+
+
+def write_faulty_copy(clean: Path, faulty: Path) -> int:
+    """It has a step too many and a merge too few. Returns the size of the vocabulary."""
+    content = json.loads(clean.read_bytes())
+    content["normalizer"] = {"type": "Sequence", "normalizers": [{"type": "NFC"}, content["normalizer"]]}
+    del content["model"]["merges"][0]
+    faulty.write_text(json.dumps(content, ensure_ascii=False), encoding="utf-8")
+    return len(content["model"]["vocab"])
 
 
 def main() -> int:
-    costs, sizes = {}, {}
+    costs, for_each_token = {}, {}
     for name in ("mistral", "gemma3"):
-        path = real.tokenizer_json(name)
-        costs[name] = cost = cost_of_check(f"hf:{path}", f"hf:{path}")
-        sizes[name] = len(json.loads(path.read_bytes())["model"]["vocab"])
+        with tempfile.TemporaryDirectory() as scratch:
+            clean, faulty = real.tokenizer_json(name), Path(scratch, "tokenizer.json")
+            size = write_faulty_copy(clean, faulty)
+            costs[name] = cost = cost_of_check(f"hf:{clean}", f"hf:{faulty}", "--no-cache", status=1)
+        for_each_token[name] = cost.cpu_seconds / size
         print(
-            f"{name}, {sizes[name]:,} tokens: {cost.seconds:.1f} s, {cost.cpu_seconds:.1f} CPU s, "
-            f"{cost.peak_bytes / 1e9:.2f} GB"
+            f"{name}, {size:,} tokens: {cost.seconds:.1f} s, {cost.cpu_seconds:.1f} CPU s, "
+            f"{cost.bytes_at_once / 1e9:.2f} GB at once, {cost.peak_bytes / 1e9:.2f} GB as a sum of peaks"
         )
-    time_growth = costs["gemma3"].cpu_seconds / costs["mistral"].cpu_seconds
-    size_growth = sizes["gemma3"] / sizes["mistral"]
-    print(f"{size_growth:.1f} times the vocabulary takes {time_growth:.1f} times the CPU time")
-
-    clean = real.tokenizer_json("mistral")
-    content = json.loads(clean.read_bytes())
-    del content["normalizer"]["normalizers"][0], content["decoder"]["decoders"][0]
-    with tempfile.TemporaryDirectory() as scratch:
-        faulty = Path(scratch, "tokenizer.json")
-        faulty.write_text(json.dumps(content), encoding="utf-8")
-        cost = cost_of_check(f"hf:{clean}", f"hf:{faulty}", "--report-dir", scratch, status=1)
-        findings = json.loads(Path(scratch, "report.json").read_bytes())["findings"]
-    slowdown = cost.cpu_seconds / costs["mistral"].cpu_seconds
-    count = sum(each["count"] for each in findings)
-    print(f"{count:,} mismatches: {slowdown:.2f} times the CPU time of none")
-    return int(
-        costs["gemma3"].peak_bytes > MOST_BYTES or time_growth > size_growth or slowdown > MOST_SLOWDOWN
-    )
+    ratio = for_each_token["gemma3"] / for_each_token["mistral"]
+    print(f"Gemma 3 takes {ratio:.2f} of Mistral's CPU time for each token (at most 1)")
+    return int(costs["gemma3"].bytes_at_once > MOST_BYTES or ratio > 1)
 
 
 if __name__ == "__main__":

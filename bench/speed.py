@@ -1,16 +1,30 @@
-"""`python -m bench.speed`: gpt2 against llama.cpp, beside llama.cpp's own test-tokenizer-random.py.
+"""`python -m bench.speed`: audits of gpt2, beside llama.cpp's own test-tokenizer-random.py.
 
 It needs gcc, cffi, transformers and llama-cpp-python, whose library both sides load.
 """
 
+import os
+import shlex
 import sys
 import tempfile
+import time
+from contextlib import closing
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
+from unittest import mock
 
 from bench.measure import Cost, cost_of, cost_of_check, real
+from tokequiv.adapters.releases import release_of
+from tokequiv.adapters.runner import Runner
+from tokequiv.adapters.table import open_engine
+from tokequiv.adapters.worker import answer
+from tokequiv.audit.options import AuditOptions
+from tokequiv.audit.run import run_audit
+from tokequiv.audit.session import Audit
+from tokequiv.ops.answers import is_fatal
+from tokequiv.ops.operation import Op
 
-MOST = 0.1
 _CALL_ITS_MAIN = "import runpy, sys; runpy.run_path(sys.argv[1])['main'](sys.argv[2:])"
 
 
@@ -36,13 +50,53 @@ def cost_of_their_script() -> Cost:
         return cost_of([sys.executable, "-c", _CALL_ITS_MAIN, script, gguf, model], cwd=tree)
 
 
+def seconds_of_the_engine(options: AuditOptions) -> float:
+    """For the requests that an audit sends the candidate, put to it in this process with nothing between."""
+    sent: list[tuple[Runner, Op, Any]] = []
+    ask, audits = Runner.ask, list[Audit]()
+
+    def noting(runner: Runner, op: Op, inputs: Any, **manner: Any) -> list[Any]:
+        answers = ask(runner, op, inputs, **manner)
+        if not any(map(is_fatal, answers)):
+            sent.append((runner, op, inputs))
+        return answers
+
+    with mock.patch.object(Runner, "ask", noting):
+        run_audit(options, audits.append)
+    candidate = audits[0].sides[1]
+    requests = [(op, inputs) for runner, op, inputs in sent if runner.source == candidate.source and inputs]
+    with closing(open_engine(candidate.source, candidate.settings)) as engine:
+        began = time.monotonic()
+        for op, inputs in requests:
+            answer(engine, op, inputs)
+        return time.monotonic() - began
+
+
 def main() -> int:
-    sources = f"hf:{real.model('gpt2')}", f"llamacpp:{real.gguf('gpt-2')}"
-    ours, theirs = cost_of_check(*sources, "--llama-lib", _library(), status=1), cost_of_their_script()
-    for name, cost in (("tokequiv check", ours), ("test-tokenizer-random.py", theirs)):
-        print(f"{name}: {cost.seconds:.1f} s, {cost.cpu_seconds:.1f} CPU s")
-    print(f"ratio {ours.seconds / theirs.seconds:.3f} (at most {MOST})")
-    return int(ours.seconds > MOST * theirs.seconds)
+    library, python = _library(), release_of("hf", "1.0.0", offline=False).path
+    gpt2, program = f"hf:{real.model('gpt2')}", Path(__file__).parents[1] / "examples" / "engine.py"
+    llama_cpp = f"llamacpp:{real.gguf('gpt-2')}"
+    tokenizers_1 = "cmd:" + shlex.join(map(str, (python, program, real.tokenizer_json("gpt2"))))
+    rows = (
+        ("llama.cpp, --no-cache", llama_cpp, ["--no-cache"], 1, 12),
+        ("llama.cpp, cached", llama_cpp, [], 1, 20),
+        ("tokenizers 1.0 as a program, cached", tokenizers_1, [], 0, 30),
+    )
+    theirs, missed = cost_of_their_script().seconds, False
+    print(f"test-tokenizer-random.py: {theirs:.1f} s")
+    with tempfile.TemporaryDirectory() as cache, mock.patch.dict(os.environ, TOKEQUIV_CACHE=cache):
+        own = {  # these audits fill the cache too
+            each: seconds_of_the_engine(AuditOptions((gpt2, each), llama_lib=library))
+            for each in (llama_cpp, tokenizers_1)
+        }
+        for name, candidate, options, status, target in rows:
+            ours = cost_of_check(gpt2, candidate, "--llama-lib", library, *options, status=status).seconds
+            print(
+                f"{name}: {ours:.1f} s, {theirs / ours:.1f} times as fast (at least {target}); "
+                f"the engine alone takes {own[candidate]:.1f} s"
+            )
+            missed |= theirs / ours < target
+    return int(missed)
 
 
 if __name__ == "__main__":

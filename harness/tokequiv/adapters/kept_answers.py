@@ -13,8 +13,8 @@ from tokequiv.ops.decode import Decode
 from tokequiv.ops.encode import Encode
 from tokequiv.ops.operation import Op
 
-_MOST_BYTES = 24 << 20
-"""Of one check, which are held in memory. Gemma 3's largest has less; a long corpus is kept in part."""
+_MOST_BYTES = 16 << 20
+"""Of one check, which are held in memory. The long inputs have about 7 MB; a long corpus is kept in part."""
 _Replies = dict[str, tuple[bytes, float]]
 """By request, the packed answers and the seconds that they took."""
 

@@ -28,13 +28,8 @@ def cache_of_proof(cache: Cache, files: Sequence[TokenizerFile]) -> Cache:
     """The prover reads a file itself, to tell a copy and for the digits of scores."""
     if not cache.folder:
         return NO_CACHE
-    return cache.under(
-        "proof",
-        [
-            (each.name, each.description, each.stores_pairs, each.path and file_digest(each.path))
-            for each in files
-        ],
-    )
+    digests = [file_digest(each.path) if each.path and each.path.is_file() else None for each in files]
+    return cache.under("proof", [(each.name, each.description, each.stores_pairs) for each in files], digests)
 
 
 def cache_of_answers(cache: Cache, reference: Side, options: AuditOptions, began_ns: int) -> Cache:

@@ -17,8 +17,9 @@ from tokequiv.errors import TokequivError
 from tokequiv.formats.files import cache_dir, replacing
 
 MOST_BYTES = 512 << 20
-"""An audit of gpt2 keeps about a fortieth of this."""
-_LEAST_ON_DISK = 4096
+"""An audit of gpt2 keeps under 20 MB."""
+_MOST_FILES = 5000
+"""An audit keeps about sixty, and looks at the times of all."""
 _CHECKSUM = sha256().digest_size
 
 
@@ -58,8 +59,9 @@ class Cache:
 
     def write(self, value: object) -> None:
         if self.folder and (data := packed(value)):
-            with suppress(TokequivError, OSError), replacing(self.folder / self.key.hex()) as scratch:
-                scratch.write_bytes(self._checksum(data) + data)
+            path = self.folder / self.key.hex()
+            with suppress(TokequivError, OSError), replacing(path) as scratch, scratch.open("wb") as file:
+                file.writelines((self._checksum(data), data))
 
     def _checksum(self, data: bytes | memoryview) -> bytes:
         """Of the key too, so that no file passes under another's name."""
@@ -77,9 +79,9 @@ class Cache:
                 with suppress(OSError):  # another run may be trimming too
                     files.append((entry.stat().st_mtime_ns, entry.stat().st_size, entry.path))
         total = 0
-        for _, size, path in sorted(files, reverse=True):
-            total += max(size, _LEAST_ON_DISK)
-            if total > MOST_BYTES:
+        for count, (_, size, path) in enumerate(sorted(files, reverse=True), 1):
+            total += size
+            if total > MOST_BYTES or count > _MOST_FILES:
                 with suppress(OSError):
                     Path(path).unlink()
 
