@@ -13,7 +13,7 @@ from tokequiv.adapters.kept_answers import KeptAnswers
 from tokequiv.adapters.runner import Runner
 from tokequiv.audit import proofs, session
 from tokequiv.formats.cache import Cache
-from tokequiv.inputs import vocabulary
+from tokequiv.inputs import seams, vocabulary
 from tokequiv.ops.answers import Failure
 from tokequiv.ops.encode import Encode
 
@@ -160,3 +160,34 @@ def test_a_failure_is_not_kept_and_a_repeated_request_keeps_each_answer(tmp_path
     first.save()
     recalled = [second.recall(second.name_of(Encode(), ["a"])) for _ in given]
     assert recalled == [([[1]], 1.0), ([[2]], 1.0), None]
+
+
+@pytest.mark.slow
+def test_a_kept_time_does_not_end_a_run(tmp_path):
+    """The reference may have stalled on that day."""
+    port, recall = program(tmp_path, encode="text = text[:4000]"), KeptAnswers.recall
+
+    def stalled(self, name):
+        return (found := recall(self, name)) and (found[0], 10.0)
+
+    with mock.patch.object(seams, "runs", lambda _: [("a", 4096)]):
+        for way in (recall, stalled):
+            with mock.patch.object(KeptAnswers, "recall", way):
+                report = audit(DEMO / "tokenizer.json", port, cases="growing_runs")
+            assert [each.op for each in new_findings(report)] == ["encode"]
+
+
+@pytest.mark.slow
+def test_answers_are_kept_for_a_file_that_was_only_just_downloaded(tmp_path):
+    pair, resolve_all = (
+        (demo_copy(tmp_path / "reference"), demo_copy(tmp_path, lose_bos)),
+        session.resolve_all,
+    )
+
+    def downloading(*arguments, **keywords):
+        time.sleep(0.02)
+        demo_copy(tmp_path / "reference")
+        return resolve_all(*arguments, **keywords)
+
+    with mock.patch.object(session, "resolve_all", downloading):
+        assert made_by(*pair).answers

@@ -25,7 +25,7 @@ for _ in range(1000 * (text == "b" * 1025) * bool(wants)):
 """
 
 
-def audited(folder, *, start=WANTS, fault=""):
+def audited(folder, *, start=WANTS, fault="", cases="growing_runs"):
     """The report, and for each run the process that was first sent its longest text."""
     log = folder / "log"
     port = program(folder, start=start, encode=NOTING.format(log=str(log)) + fault)
@@ -35,7 +35,7 @@ def audited(folder, *, start=WANTS, fault=""):
         mock.patch.object(long_inputs.psutil, "cpu_times", lambda: SimpleNamespace(idle=next(ticks))),
         mock.patch.object(long_inputs, "_outweighs_loading", return_value=True),
     ):
-        report = audit(DEMO / "tokenizer.json", port, cases="growing_runs")
+        report = audit(DEMO / "tokenizer.json", port, cases=cases)
     return report, {run: process for process, run in map(str.split, log.read_text().splitlines()[::-1])}
 
 
@@ -63,3 +63,16 @@ def test_what_a_helper_gets_wrong_is_found(tmp_path, fault, kind):
     report, processes = audited(tmp_path, fault=f'if text.count("z") > 4000: {fault}')
     assert processes["z"] != processes["a"]
     assert [each.kind for each in new_findings(report)] == [kind]
+
+
+def test_a_death_that_only_a_helper_has_is_no_finding(tmp_path):
+    fault = 'seen.add(text[:1000])\nif text.count("z") > 4000 and "a" * 1000 not in seen: os._exit(9)'
+    report, processes = audited(tmp_path, start=WANTS + "; seen = set()", fault=fault)
+    assert processes["z"] != processes["a"] and report.verdict == "agree"
+
+
+def test_what_a_long_text_leaves_behind_in_a_helper_is_found(tmp_path):
+    fault = 'seen.add(text.count("z") > 4000)\nif True in seen and len(text) < 200: text = text.lower()'
+    cases = "growing_runs or after_all_else"
+    report, processes = audited(tmp_path, start=WANTS + "; seen = set()", fault=fault, cases=cases)
+    assert processes["z"] != processes["a"] and report.verdict == "differ"

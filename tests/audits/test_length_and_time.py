@@ -207,3 +207,13 @@ def test_a_slow_program_replays(tmp_path):
     with mock.patch.object(seams, "runs", lambda plan: [("=", plan.budget.longest)]):
         (finding,) = new_findings(audit("hf:demo", port, cases="growing_runs", profile="default"))
     assert (finding.kind, replay_status(finding, tmp_path)) == ("slow", 1)
+
+
+def test_an_engine_that_remembers_its_words_is_slow_all_the_same():
+    seen = set()
+
+    def seconds(text):
+        is_new, _ = text not in seen, seen.add(text)
+        return is_new * 2e-9 * text.count("=") ** 2
+
+    assert [each.kind for each in new_findings(Clock().audit(seconds))] == ["slow"]

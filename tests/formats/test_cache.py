@@ -45,7 +45,9 @@ def test_every_damage_is_a_miss(tmp_path):
 
 def test_what_cannot_be_kept_is_no_error(tmp_path):
     (blocked := tmp_path / "file").touch()
+    (loop := tmp_path / "loop").symlink_to(loop)
     for entry, value in (
+        (Cache(loop).under("a"), "x"),
         (Cache(blocked / "below").under("a"), "x"),
         (Cache(tmp_path).under("\ud83d"), "x"),
         (Cache(tmp_path).under("a"), "\ud83d"),
@@ -53,7 +55,7 @@ def test_what_cannot_be_kept_is_no_error(tmp_path):
         entry.write(value)
         entry.trim()
         assert entry.read(str) is None
-    assert list(tmp_path.iterdir()) == [blocked]
+    assert set(tmp_path.iterdir()) == {blocked, loop}
 
 
 def test_the_entries_used_longest_ago_go_first(tmp_path, monkeypatch):

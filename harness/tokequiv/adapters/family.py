@@ -3,20 +3,28 @@
 import contextlib
 import os
 import signal
+from collections.abc import Callable
 
 import psutil
 
 
-def cpu_seconds(leader: int) -> float:
-    """The CPU time of the family's living members, and of the children that they have waited for."""
+def _total(leader: int, measure: Callable[[psutil.Process], float]) -> float:
     total = 0.0
     with contextlib.suppress(psutil.Error):
         worker = psutil.Process(leader)
         for member in (worker, *worker.children(recursive=True)):
             with contextlib.suppress(psutil.Error):
-                times = member.cpu_times()
-                total += times.user + times.system + times.children_user + times.children_system
+                total += measure(member)
     return total
+
+
+def cpu_seconds(leader: int) -> float:
+    """The CPU time of the family's living members, and of the children that they have waited for."""
+    return _total(leader, lambda member: sum(member.cpu_times()[:4]))
+
+
+def resident_bytes(leader: int) -> int:
+    return int(_total(leader, lambda member: member.memory_info().rss))
 
 
 def kill_session(leader: int) -> None:

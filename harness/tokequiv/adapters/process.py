@@ -13,7 +13,7 @@ from typing import Any
 
 from tokequiv.adapters import memory
 from tokequiv.adapters.base import EngineDiedError
-from tokequiv.adapters.family import cpu_seconds, kill_session
+from tokequiv.adapters.family import cpu_seconds, kill_session, resident_bytes
 from tokequiv.adapters.program import last_words_of
 from tokequiv.ops.answers import Failure
 
@@ -100,6 +100,9 @@ class WorkerProcess:
                 break
         self._hung = True
         self.kill()
+
+    def resident_bytes(self) -> int:
+        return resident_bytes(self._process.pid)
 
     def kill(self) -> None:
         """Safe from any thread; a call in progress then fails."""

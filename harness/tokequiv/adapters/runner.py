@@ -64,6 +64,10 @@ class Runner:
         """The timeout for small inputs once a hang is known, since shrinking it repeats it many times."""
         return min(self.timeout, max(1.0, self.timeout / 10))
 
+    def resident_bytes(self) -> int:
+        """Safe from any thread."""
+        return worker.resident_bytes() if (worker := self._worker) else 0
+
     def submit(self, work: Callable[..., Any], *arguments: Any) -> Future[Any]:
         return self._thread.submit(work, *arguments)
 
@@ -162,7 +166,7 @@ class Runner:
 
     def _reply(self, op: Op, chunk: Sequence[Any], timeout: float, kept: KeptAnswers | None) -> Any:
         name = kept and kept.name_of(op, chunk)
-        if kept and name and (recalled := kept.recall(name)):
+        if kept and name and (recalled := kept.recall(name)) and recalled[1] < timeout:
             reply, self._took = recalled
             return reply
         reply = self._call(timeout, "answer", op, chunk, op in self.supported)

@@ -32,14 +32,14 @@ def cache_of_proof(cache: Cache, files: Sequence[TokenizerFile]) -> Cache:
     return cache.under("proof", [(each.name, each.description, each.stores_pairs) for each in files], digests)
 
 
-def cache_of_answers(cache: Cache, reference: Side, options: AuditOptions, began_ns: int) -> Cache:
+def cache_of_answers(cache: Cache, reference: Side, options: AuditOptions, started_ns: int) -> Cache:
     """Each answer is found by its input. The options only keep one run from displacing another's answers."""
     source = reference.source
     if not cache.folder or is_black_box(source) or reference.recording:
         return NO_CACHE
     try:
         digests = source_digests(source, reference.settings)
-        if written_since(source, began_ns):  # the engine may have loaded another file than was hashed
+        if written_since(source, started_ns):  # the engine may have loaded another file than was hashed
             return NO_CACHE
     except (OSError, TokequivError):
         return NO_CACHE

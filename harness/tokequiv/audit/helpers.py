@@ -3,6 +3,9 @@
 Long inputs are most of an engine's time, and do not depend on order. The sweeps do, since they fill the
 caches of one process, so they are never shared out. Helpers work from the last input backwards, and the
 engine's own process takes whatever they have not begun. Their answers are booked like any other.
+
+A helper hands a text back if it fails on it, since several processes may run out of memory where one does
+not, and if short texts get other ids after it, since the engine's own process must then be left so too.
 """
 
 import pickle
@@ -12,17 +15,22 @@ from concurrent.futures import CancelledError, Future
 from contextlib import closing, suppress
 from typing import Any
 
+import psutil
+
 from tokequiv.compare.side import Side
 from tokequiv.errors import TokequivError
-from tokequiv.ops.answers import NoAnswer, is_fatal
+from tokequiv.inputs.corpora import shipped
+from tokequiv.ops.answers import NoAnswer
 from tokequiv.ops.encode import Encode
 from tokequiv.ops.operation import Op
 
 Series = Sequence[str]
 """Texts that one process encodes in turn, as long as it is quick enough."""
-_Reply = Future[tuple[bytes, float | None] | None]
+_Reply = Future[tuple[bytes, float] | None]
 """The pickled answer, which takes a tenth of the memory, and its seconds. None if it was not asked."""
 _MOST = 3
+_MOST_BYTES = 1 << 30
+"""For all of them. A container may have far less than its host says is free."""
 
 
 class Helpers:
@@ -39,7 +47,9 @@ class Helpers:
         side.ahead = self._take
 
     def add_one(self) -> None:
-        if len(self._waiting) > 1 and len(self._twins) < _MOST:
+        room = min(_MOST_BYTES, psutil.virtual_memory().available // 2)
+        count = len(self._twins) + 1
+        if len(self._waiting) > 1 and count <= _MOST and count * self._side.runner.resident_bytes() <= room:
             self._twins.append(twin := self._side.twin())
             threading.Thread(target=self._work, args=(twin,), daemon=True).start()
 
@@ -55,11 +65,12 @@ class Helpers:
 
     def _work(self, twin: Side) -> None:
         # A RuntimeError is that of a runner which `close` has shut down.
-        with suppress(TokequivError, RuntimeError, CancelledError), closing(twin.runner):
+        with suppress(TokequivError, OSError, RuntimeError, CancelledError), closing(twin.runner):
             twin.runner.started.result()
+            at_first = _short_answers(twin)
             while replies := self._begin_next():
                 try:
-                    if not self._answer(twin, replies):
+                    if not self._answer(twin, replies, at_first):
                         return
                 finally:
                     for reply in replies.values():
@@ -73,20 +84,22 @@ class Helpers:
             self._replies |= replies
             return replies
 
-    def _answer(self, twin: Side, replies: dict[str, _Reply]) -> bool:
-        """False once the engine has died, since the audit must learn of what before it goes on."""
+    def _answer(self, twin: Side, replies: dict[str, _Reply], at_first: list[Any]) -> bool:
+        """Whether it may go on to another series."""
         times: list[float] = []
         for text, reply in replies.items():
-            twin.runner.seconds.clear()
             (answer,) = twin.ask(Encode(), [text])
-            seconds = twin.runner.seconds.get((Encode.name, len(text)))
-            if not isinstance(answer, NoAnswer):
-                self._settle(reply, (pickle.dumps(answer), seconds))
-            if seconds is None or not self._is_in_time(times := [*times, seconds]):
-                return not is_fatal(answer)
+            if isinstance(answer, NoAnswer):
+                break
+            seconds = twin.runner.seconds[Encode.name, len(text)] if isinstance(answer, list) else None
+            if seconds is None or _short_answers(twin) != at_first:
+                return False
+            self._settle(reply, (pickle.dumps(answer), seconds))
+            if not self._is_in_time(times := [*times, seconds]):
+                break
         return True
 
-    def _settle(self, reply: _Reply, value: tuple[bytes, float | None] | None) -> None:
+    def _settle(self, reply: _Reply, value: tuple[bytes, float] | None) -> None:
         with self._lock:
             if not reply.done():
                 reply.set_result(value)
@@ -104,6 +117,9 @@ class Helpers:
             self._replies.pop(text, None)
         if not given:
             return None
-        if given[1] is not None:
-            self._side.runner.seconds[op.name, len(text)] = given[1]
+        self._side.runner.seconds[op.name, len(text)] = given[1]
         return [pickle.loads(given[0])]
+
+
+def _short_answers(twin: Side) -> list[Any]:
+    return twin.ask(Encode(), [entry.text for entry in shipped("hazards")[::20] + shipped("prose")[::40]])

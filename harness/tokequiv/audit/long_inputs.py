@@ -12,7 +12,7 @@ from tokequiv.adapters.memory import is_capped
 from tokequiv.audit.checker import Checker
 from tokequiv.audit.comparison import Batch, Comparison
 from tokequiv.audit.helpers import Helpers
-from tokequiv.compare.judges.time import IDS, PLAINLY, STILL, TEXT, kind_of
+from tokequiv.compare.judges.time import IDS, MOST_ROUNDS, PLAINLY, STILL, TEXT, kind_of
 from tokequiv.compare.side import Side
 from tokequiv.inputs.seams import Run
 from tokequiv.ops.operation import Op
@@ -115,9 +115,12 @@ def _may_go_on(
     check: Checker, comparison: Comparison, op: Op, item: Any, times: list[float], before: list[list[float]]
 ) -> bool:
     ours, theirs = ([each[side] for each in (*before, times)] for side in (0, 1))
-    timeout, growth = check.options.timeout, _growth(theirs)
-    if not _is_in_time(timeout, theirs) and comparison.dismiss_helpers():  # they may have held it up
-        theirs[-1] = times[1] = _taken(comparison.pair.candidate, op, item) or times[1]
+    timeout, growth, pair = check.options.timeout, _growth(theirs), comparison.pair
+    # Before a run is given up: a kept time may be a stall's, and helpers may have held the engine up.
+    if not _is_in_time(timeout, ours):
+        ours[-1] = times[0] = _again(pair.reference, op, item, times[0], 1)
+    if not _is_in_time(timeout, theirs) and comparison.dismiss_helpers():
+        theirs[-1] = times[1] = _again(pair.candidate, op, item, times[1], 1)
     slow = (
         times[1] >= _NOTICEABLE
         and growth >= _SUSPICIOUS * _STEP
@@ -149,13 +152,18 @@ def _taken(side: Side, op: Op, item: Any) -> float:
     return side.runner.seconds.get((op.name, len(item)), 0.0)
 
 
+def _again(side: Side, op: Op, item: Any, seconds: float, turn: int) -> float:
+    """The lesser of two readings. No other has the length of this turn's, so no cache answers it."""
+    return min(seconds, _taken(side, op, item[: -MOST_ROUNDS - turn]) or seconds)
+
+
 def _stands_out(comparison: Comparison, op: Op, item: Any, seconds: float) -> bool:
     """From its own eighths and from the reference, whose time may have been that of an earlier audit."""
     pair = comparison.pair
     eighth = min(_taken(pair.candidate, op, item[: len(item) // 8 + 1 + at]) for at in range(_EIGHTHS))
     bar = 8 * eighth * (STILL if comparison.accepting else PLAINLY) / _SUSPICIOUS
     if seconds >= bar:  # the first input of its size pays for the memory too
-        seconds = min(seconds, _taken(pair.candidate, op, item[:-1]) or seconds)
+        seconds = _again(pair.candidate, op, item, seconds, 2)
     return seconds >= bar and seconds >= _SUSPICIOUS * _taken(pair.reference, op, item)
 
 

@@ -61,7 +61,7 @@ class Audit:
         self.proving = proving
         """Only encoding is compared, in each side's own ids, and nothing is accepted."""
         self.began = time.monotonic()
-        self._began_ns = time.time_ns()
+        self._started_ns = 0
         self._cache = self._answers = NO_CACHE
         self.sides: list[Side] = []
         self.comparisons: dict[str, Comparison] = {}
@@ -112,6 +112,7 @@ class Audit:
         self.errors += [message for _, _, message in resolved.errors]
         if not (options.accept or self.proving) and resolved.sources[0].folder == _DEMO_ACCEPTED.parent:
             self.entries = read_entries(_DEMO_ACCEPTED)
+        self._started_ns = time.time_ns()  # after any download
         self.sides = start_sides(resolved.sources, options)
 
     def load(self) -> None:
@@ -131,7 +132,7 @@ class Audit:
         options = self.options
         self._cache = cache_of_audit(options)
         self._cleanup.callback(self._cache.trim)
-        self._answers = cache_of_answers(self._cache, self.reference, options, self._began_ns)
+        self._answers = cache_of_answers(self._cache, self.reference, options, self._started_ns)
         self.plan = Plan(
             next(described, None),
             options.profile,

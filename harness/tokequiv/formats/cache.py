@@ -60,7 +60,8 @@ class Cache:
     def write(self, value: object) -> None:
         if self.folder and (data := packed(value)):
             path = self.folder / self.key.hex()
-            with suppress(TokequivError, OSError), replacing(path) as scratch, scratch.open("wb") as file:
+            unwritable = suppress(TokequivError, OSError, RuntimeError)  # the last is a loop of links
+            with unwritable, replacing(path) as scratch, scratch.open("wb") as file:
                 file.writelines((self._checksum(data), data))
 
     def _checksum(self, data: bytes | memoryview) -> bytes:

@@ -30,7 +30,7 @@ _LEAST_SECONDS = 0.02
 """Below this, a reading is mostly the scheduler's."""
 _BEYOND_THE_REFERENCE = 2
 """The candidate's growth, and its time for the whole, are at least this many times the reference's."""
-_LEAST_ROUNDS, _MOST_ROUNDS = 2, 8
+_LEAST_ROUNDS, MOST_ROUNDS = 2, 8
 _REPEATED = 1.3
 """A reading repeats the least one if it is within this factor."""
 _SHORTEST = 64 * _PIECES[0]
@@ -99,7 +99,7 @@ class TimeJudge(Judge):
 
     def _measure(self, op: Op, item: Any) -> list[list[float]] | None:
         rounds: list[list[list[float]]] = [[], []]
-        for number in range(1, _MOST_ROUNDS + 1):
+        for number in range(1, MOST_ROUNDS + 1):
             for side, own in zip((self.pair.reference, self.pair.candidate), rounds, strict=True):
                 if (readings := _round(side, op, item, number)) is None:
                     return None
