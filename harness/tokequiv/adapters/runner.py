@@ -128,6 +128,10 @@ class Runner:
         """Spares the running engine a second reading of its files."""
         self._call(self.timeout, "state", serving)
 
+    def give_back(self) -> None:
+        if self._worker:
+            self._call(self.timeout, "give_back")
+
     def serving(self) -> Serving:
         reply = self._call(self.timeout, "serving")
         if isinstance(reply, Failure):

@@ -116,6 +116,9 @@ class _Server:
     def state(self, serving: Any) -> None:
         self.engine.stated = serving
 
+    def give_back(self) -> None:
+        give_back()
+
     def serving(self) -> Any:
         return self.engine.serving()
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import psutil
 
-from tokequiv.adapters.memory import is_capped
+from tokequiv.adapters.memory import give_back, is_capped
 from tokequiv.audit.checker import Checker
 from tokequiv.audit.comparison import Batch, Comparison
 from tokequiv.audit.helpers import Helpers
@@ -51,6 +51,7 @@ def in_time(check: Checker, op: Op, items: Iterable[Any]) -> None:
 
 def grows_alike(check: Checker, op: Op, unit: Any, longest: int) -> None:
     """Compares ever longer runs of the unit, until a candidate fails, or is slow."""
+    give_back()
     for comparison in check.comparisons:
         with comparison.guarded(check.name):
             comparison.replay_entries(check.name, timed(op).name)
@@ -70,6 +71,8 @@ def grows_alike(check: Checker, op: Op, unit: Any, longest: int) -> None:
                 if times and len(item) <= longest:
                     comparison.ledger.skip(check.name, _TOO_SLOW)
             del before[comparison]
+    for side in (check.reference, *(each.pair.candidate for each in check.comparisons)):
+        side.runner.submit(side.runner.give_back).result()  # a run of a million leaves some hundred MB
 
 
 def _ever_longer(unit: Any, longest: int) -> Iterator[Any]:

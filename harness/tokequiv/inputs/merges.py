@@ -53,6 +53,7 @@ def rival_segmentations(plan: Plan) -> Iterator[str]:
         from tokequiv.inputs.rival_merges import rival_merges_of
 
         contests = rival_merges_of(description).every_contest(depth, len(description.merges) // one_in**2 + 1)
+        rival_merges_of.cache_clear()  # its tables are large, and from here on seldom needed
     else:
         return
     seen: set[str] = set()
