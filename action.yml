@@ -55,7 +55,6 @@ runs:
         PYTHON: ${{ steps.python.outputs.python-path }}
         INPUT_SOURCES: ${{ inputs.sources }}
         INPUT_PROFILE: ${{ inputs.profile }}
-        INPUT_ARGS: ${{ inputs.args }}
         INPUT_EXTRAS: ${{ inputs.extras }}
         INPUT_PACKAGES: ${{ inputs.packages }}
 

@@ -33,7 +33,7 @@ def set_output(name: str, value: str) -> None:
 
 def cache_key() -> int:
     """GitHub never updates a cache, so the key also changes each month."""
-    inputs = [sys.version, *map(given, ("SOURCES", "PROFILE", "ARGS", "EXTRAS", "PACKAGES"))]
+    inputs = [sys.version, *map(given, ("SOURCES", "PROFILE", "EXTRAS", "PACKAGES"))]
     digest = hashlib.sha256(ascii(inputs).encode() + (PROJECT / "pyproject.toml").read_bytes()).hexdigest()
     set_output("key", f"tokequiv-{sys.platform}-{platform.machine()}-{time.strftime('%Y-%m')}-{digest[:16]}")
     return 0
