@@ -138,6 +138,7 @@ def test_a_pervasive_fault_hides_no_rare_one(tmp_path):
     assert any("lower-cases any text" in each.cause for each in found)
 
 
+@pytest.mark.slow
 def test_ids_are_the_same_across_seeds_and_profiles(tmp_path):
     faulty = program(tmp_path, encode="text = text.replace('\\u200d', '').replace('\\r\\n', '\\n')")
     runs = [

@@ -113,6 +113,7 @@ def test_a_failure_that_no_input_shows_alone_is_a_finding(port, when, deed, kind
     assert {finding.kind for finding in new_findings(report)} == {kind}
 
 
+@pytest.mark.slow
 def test_a_wrong_answer_to_a_lone_text_is_a_finding(port, capfd):
     lone = "if len(texts) == 1: return [self.tokenizer.encode(texts[0], add_special, parse_special)[:-1]]"
     finding = only_finding(audit("hf:demo", port(lone), cases=SOME))

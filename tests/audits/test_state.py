@@ -156,6 +156,7 @@ PREFIX_CACHE = """
 """
 
 
+@pytest.mark.slow
 def test_a_cache_whose_key_lacks_an_option_replays_in_a_new_process(tmp_path, capfd):
     port = program(tmp_path / "port", start="cache = dict()", encode=PREFIX_CACHE)
     (finding,) = new_findings(audit("hf:demo", port, cases="any_order or added_tokens_in_context"))

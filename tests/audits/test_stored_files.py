@@ -111,6 +111,7 @@ def test_an_accept_file_keeps_a_real_pair_green(tmp_path, model, engine):
 
 
 @pytest.mark.parametrize("name", PLANTED)
+@pytest.mark.slow
 def test_without_the_accept_file_the_faults_are_its_entries(tmp_path, name):
     sources, cases = PLANTED[name]
     report = audit(*sources(tmp_path), cases=cases)
