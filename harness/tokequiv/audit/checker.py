@@ -2,6 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
@@ -71,6 +72,10 @@ class Checker:
     kept: KeptAnswers
     """The reference's answers in this check of an earlier audit. Explanation always asks it afresh."""
     only_encoding: bool = False
+    frugal: bool = False
+    """The engines free their memory after each batch, which would disturb a check that times them."""
+    in_turn: bool = False
+    """The reference answers, and frees its memory, before a candidate begins."""
 
     @property
     def comparisons(self) -> list[Comparison]:
@@ -140,11 +145,18 @@ class Checker:
                         comparison.compare(batch)
                 continue
             expected = self.reference.submit(batch.op, batch.inputs, kept=self.kept)
+            if self.in_turn:
+                self.reference.give_back().result()
             waiting.append([each.submit(batch, expected) for each in self.comparisons])
+            if self.frugal:
+                self.give_back()
             for collect in waiting.popleft() if len(waiting) > _AHEAD else ():
                 collect()
         for collect in (each for sent in waiting for each in sent):
             collect()
+
+    def give_back(self) -> list[Future[None]]:
+        return [self.reference.give_back(), *(each.pair.candidate.give_back() for each in self.comparisons)]
 
     def ids_of(self, texts: Iterable[str], *, add_special: bool = False) -> Iterator[Ids]:
         """The reference's ids for each text that it encodes."""

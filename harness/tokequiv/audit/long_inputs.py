@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import wait
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -29,6 +30,8 @@ _EIGHTHS = 3
 _OF_THE_TIMEOUT = 0.5
 """An input is not sent if it is expected to take this share of the time after which it would be a hang."""
 _IDLE_CORE = 0.6
+_CROWDED_BYTES = 512 << 20
+"""Beside an audit of this size, the longest run is not encoded twice at once: it takes 300 MB each time."""
 _TOO_SLOW = "inputs on which an engine would be too slow were not sent"
 
 
@@ -46,7 +49,7 @@ def in_time(check: Checker, op: Op, items: Iterable[Any]) -> None:
     for able, group in groups.items():
         for comparison in (each for each in check.comparisons if each not in able):
             comparison.ledger.skip(check.name, _TOO_SLOW)
-        replace(check, candidates=able).ask([op], group)
+        replace(check, candidates=able, frugal=True).ask([op], group)
 
 
 def grows_alike(check: Checker, op: Op, unit: Any, longest: int) -> None:
@@ -61,7 +64,8 @@ def grows_alike(check: Checker, op: Op, unit: Any, longest: int) -> None:
             break
         for side in (check.reference, *(each.pair.candidate for each in before)):
             side.runner.seconds.clear()
-        replace(check, candidates=list(before)).ask([op], [item])
+        crowded = len(item) > longest and psutil.Process().memory_info().rss >= _CROWDED_BYTES
+        replace(check, candidates=list(before), in_turn=crowded).ask([op], [item])
         for comparison in list(before):
             times = _seconds(comparison, op, item)
             with comparison.guarded(check.name):
@@ -71,8 +75,7 @@ def grows_alike(check: Checker, op: Op, unit: Any, longest: int) -> None:
                 if times and len(item) <= longest:
                     comparison.ledger.skip(check.name, _TOO_SLOW)
             del before[comparison]
-    for side in (check.reference, *(each.pair.candidate for each in check.comparisons)):
-        side.runner.submit(side.runner.give_back).result()  # a run of a million leaves some hundred MB
+    wait(check.give_back())
 
 
 def _ever_longer(unit: Any, longest: int) -> Iterator[Any]:
@@ -150,9 +153,7 @@ def _growth(times: list[float]) -> float:
 
 def _taken(side: Side, op: Op, item: Any) -> float:
     """0 if it gives no answer."""
-    side.runner.seconds.pop((op.name, len(item)), None)
-    side.ask(op, [item])
-    return side.runner.seconds.get((op.name, len(item)), 0.0)
+    return side.seconds_for(op, [item]) or 0.0
 
 
 def _again(side: Side, op: Op, item: Any, seconds: float, turn: int) -> float:

@@ -168,6 +168,18 @@ class Side:
     def ask(self, op: Op, inputs: Sequence[Any], **manner: Any) -> list[Any]:
         return self.submit(op, inputs, **manner).result()
 
+    def seconds_for(self, op: Op, inputs: Sequence[Any]) -> float | None:
+        """In all, for inputs of different lengths, asked one by one. None unless it answers each."""
+        seconds, keys = self.runner.seconds, [(op.name, len(item)) for item in inputs]
+        for key in keys:
+            seconds.pop(key, None)
+        self.ask(op, inputs, singly=True)
+        return sum(seconds[key] for key in keys) if all(key in seconds for key in keys) else None
+
+    def give_back(self) -> Future[None]:
+        """After the requests so far. A text of a million characters leaves some hundred MB."""
+        return self.runner.submit(self.runner.give_back)
+
     def ask_unguarded(self, op: Op, inputs: Sequence[Any], **manner: Any) -> list[Any]:
         """As `ask`, but nothing is withheld."""
         answers: list[Any] = self.runner.submit(self._answer, op, inputs, manner).result()

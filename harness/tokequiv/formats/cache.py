@@ -1,7 +1,7 @@
 """What an audit made and the next one can use: one file for each value, named by all that it depends on.
 
 A file is a checksum and MessagePack, so reading one runs no code. It is written whole or not at all, and
-two runs that write the same name write the same value. Any failure is only a miss.
+where two runs write the same name, either value will do. Any failure is only a miss.
 """
 
 import os

@@ -63,13 +63,9 @@ def _round(side: Side, op: Op, item: Any, number: int) -> list[float] | None:
     readings = []
     for count in _PIECES:
         lengths = [len(item) // count - number * count - at for at in range(count)]
-        for length in lengths:
-            side.runner.seconds.pop((op.name, length), None)
-        side.ask(op, [item[:length] for length in lengths], singly=True)
-        seconds = [side.runner.seconds.get((op.name, length)) for length in lengths]
-        if None in seconds:
+        if (seconds := side.seconds_for(op, [item[:length] for length in lengths])) is None:
             return None
-        readings.append(sum(filter(None, seconds)))
+        readings.append(seconds)
     return readings
 
 
