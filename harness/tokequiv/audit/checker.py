@@ -73,9 +73,7 @@ class Checker:
     """The reference's answers in this check of an earlier audit. Explanation always asks it afresh."""
     only_encoding: bool = False
     frugal: bool = False
-    """The engines free their memory after each batch, which would disturb a check that times them."""
-    in_turn: bool = False
-    """The reference answers, and frees its memory, before a candidate begins."""
+    """The reference answers before a candidate begins, and each frees its memory after every batch."""
 
     @property
     def comparisons(self) -> list[Comparison]:
@@ -145,7 +143,7 @@ class Checker:
                         comparison.compare(batch)
                 continue
             expected = self.reference.submit(batch.op, batch.inputs, kept=self.kept)
-            if self.in_turn:
+            if self.frugal:
                 self.reference.give_back().result()
             waiting.append([each.submit(batch, expected) for each in self.comparisons])
             if self.frugal:

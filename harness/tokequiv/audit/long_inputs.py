@@ -31,7 +31,7 @@ _OF_THE_TIMEOUT = 0.5
 """An input is not sent if it is expected to take this share of the time after which it would be a hang."""
 _IDLE_CORE = 0.6
 _CROWDED_BYTES = 512 << 20
-"""Beside an audit of this size, the longest run is not encoded twice at once: it takes 300 MB each time."""
+"""Beside an audit of this size, a long input is not encoded twice at once: it takes 300 MB each time."""
 _TOO_SLOW = "inputs on which an engine would be too slow were not sent"
 
 
@@ -49,7 +49,7 @@ def in_time(check: Checker, op: Op, items: Iterable[Any]) -> None:
     for able, group in groups.items():
         for comparison in (each for each in check.comparisons if each not in able):
             comparison.ledger.skip(check.name, _TOO_SLOW)
-        replace(check, candidates=able, frugal=True).ask([op], group)
+        replace(check, candidates=able, frugal=_is_crowded()).ask([op], group)
 
 
 def grows_alike(check: Checker, op: Op, unit: Any, longest: int) -> None:
@@ -64,8 +64,8 @@ def grows_alike(check: Checker, op: Op, unit: Any, longest: int) -> None:
             break
         for side in (check.reference, *(each.pair.candidate for each in before)):
             side.runner.seconds.clear()
-        crowded = len(item) > longest and psutil.Process().memory_info().rss >= _CROWDED_BYTES
-        replace(check, candidates=list(before), in_turn=crowded).ask([op], [item])
+        frugal = len(item) > longest and _is_crowded()  # freeing earlier would slow the next step
+        replace(check, candidates=list(before), frugal=frugal).ask([op], [item])
         for comparison in list(before):
             times = _seconds(comparison, op, item)
             with comparison.guarded(check.name):
@@ -76,6 +76,10 @@ def grows_alike(check: Checker, op: Op, unit: Any, longest: int) -> None:
                     comparison.ledger.skip(check.name, _TOO_SLOW)
             del before[comparison]
     wait(check.give_back())
+
+
+def _is_crowded() -> bool:
+    return bool(psutil.Process().memory_info().rss >= _CROWDED_BYTES)
 
 
 def _ever_longer(unit: Any, longest: int) -> Iterator[Any]:
