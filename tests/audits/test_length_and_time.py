@@ -173,6 +173,12 @@ def test_time_that_grows_with_the_square_is_slow_and_is_not_waited_for():
     assert finding.actual[-1][1] > 3 * finding.actual[-2][1]
 
 
+def test_a_square_that_only_the_longest_run_shows_is_slow():
+    """Half of it takes 3.7 times as long as its eighths, and the whole 4.9 times."""
+    report = Clock().audit(lambda text: 4.7e-7 * len(text) + 2.2e-11 * text.count("=") ** 2)
+    assert [each.kind for each in new_findings(report)] == ["slow"]
+
+
 def test_time_is_no_finding_where_it_is_linear_or_the_reference_is_as_slow():
     assert Clock().audit(lambda text: 1e-5 * len(text)).verdict == "agree"
     assert Clock().audit(square_of("="), reference=square_of("=")).verdict == "agree"

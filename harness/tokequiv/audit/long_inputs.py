@@ -180,10 +180,13 @@ def _is_slow(
 ) -> bool:
     """An update goes by the lower bar, so that its entry covers what a later run may find."""
     comparison.dismiss_helpers()
-    while seconds >= 4 * _NOTICEABLE and growth >= 0.75 * _STEP**2:  # a half shows a plain square as well
-        item, seconds = item[: len(item) // 2], seconds / 4
+    lengths = [len(item)]
+    while seconds >= 4 * _NOTICEABLE and growth >= 0.75 * _STEP**2:  # a half may show it, and costs less
+        lengths, seconds = [lengths[0] // 2, *lengths], seconds / 4
     measured = timed(next((each for each in (op, *op.variants()) if not comparison.pair.cannot(each)), op))
     bar = STILL if comparison.accepting else PLAINLY
-    if slow := comparison.judges[measured.name].is_slow(measured, item, bar):
-        comparison.compare(Batch(check.name, measured, [item]))
-    return bool(slow)
+    for part in (item[:length] for length in lengths):
+        if comparison.judges[measured.name].is_slow(measured, part, bar):
+            comparison.compare(Batch(check.name, measured, [part]))
+            return True
+    return False
