@@ -50,7 +50,7 @@ runs:
 
     - id: cache-key
       shell: bash
-      run: '"$PYTHON" "$GITHUB_ACTION_PATH/action/run.py" cache-key'
+      run: 'bash "$GITHUB_ACTION_PATH/action/step.sh" cache-key'
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
         INPUT_SOURCES: ${{ inputs.sources }}
@@ -59,14 +59,14 @@ runs:
         INPUT_PACKAGES: ${{ inputs.packages }}
 
     - id: cache
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/tokequiv-cache
         key: ${{ steps.cache-key.outputs.key }}
 
     - id: install
       shell: bash
-      run: '"$PYTHON" "$GITHUB_ACTION_PATH/action/run.py" install'
+      run: 'bash "$GITHUB_ACTION_PATH/action/step.sh" install'
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
         INPUT_EXTRAS: ${{ inputs.extras }}
@@ -74,7 +74,7 @@ runs:
 
     - id: audit
       shell: bash
-      run: '"$PYTHON" "$GITHUB_ACTION_PATH/action/run.py" audit'
+      run: 'bash "$GITHUB_ACTION_PATH/action/step.sh" audit'
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
         INPUT_SOURCES: ${{ inputs.sources }}
@@ -84,7 +84,7 @@ runs:
         INPUT_REPORT_DIR: ${{ inputs.report-dir }}
 
     - if: ${{ !cancelled() && steps.audit.outputs.verdict != '' && inputs.artifact-name != '' }}
-      uses: actions/upload-artifact@v4
+      uses: actions/upload-artifact@v6
       with:
         name: ${{ inputs.artifact-name }}
         path: ${{ inputs.report-dir }}
@@ -93,7 +93,7 @@ runs:
     - if: >-
         ${{ !cancelled() && steps.cache.outputs.cache-hit != 'true'
         && (steps.audit.outputs.verdict == 'agree' || steps.audit.outputs.verdict == 'differ') }}
-      uses: actions/cache/save@v4
+      uses: actions/cache/save@v5
       with:
         path: ${{ runner.temp }}/tokequiv-cache
         key: ${{ steps.cache-key.outputs.key }}

@@ -6,9 +6,10 @@ import re
 import socket
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 
 COMMIT = "c0" * 20
+PAGE = 5
 
 
 class LoopbackHub(ThreadingHTTPServer):
@@ -20,11 +21,15 @@ class LoopbackHub(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.mischief = iter(())
         self.refusal = None
+        self.listing_trouble = None
+        """A status with its message, or "silence"."""
+        self.stopped = threading.Event()
         self.requests = []
         self.sent = 0
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def stop(self):
+        self.stopped.set()
         self.shutdown()
         self.server_close()
 
@@ -50,6 +55,10 @@ class _Handler(BaseHTTPRequestHandler):
         repo, action, revision, name = match.groups()
         if revision not in ("main", "v1", COMMIT):
             return self._refuse(404, "RevisionNotFound")
+        if action == "tree" and hub.listing_trouble == "silence":
+            return hub.stopped.wait()
+        if action == "tree" and hub.listing_trouble:
+            return self._head(hub.listing_trouble[0], 0, {"X-Error-Message": hub.listing_trouble[1]})
         if action == "tree":
             return self._send_tree(hub.root / repo)
         if hub.refusal:
@@ -82,8 +91,10 @@ class _Handler(BaseHTTPRequestHandler):
             for path in folder.rglob("*")
             if path.is_file()
         ]
-        body = json.dumps(entries).encode()
-        self._head(200, len(body), {})
+        start = int(parse_qs(urlsplit(self.path).query).get("cursor", [0])[0])
+        body = json.dumps(entries[start : start + PAGE]).encode()
+        link = f'<{self.server.url}{urlsplit(self.path).path}?cursor={start + PAGE}>; rel="next"'
+        self._head(200, len(body), {"Link": link} if entries[start + PAGE :] else {})
         self.wfile.write(body)
 
     def _send_file(self, path):

@@ -8,7 +8,7 @@ import real
 from loopback_hub import COMMIT, LoopbackHub
 from source_files import write_byte_tokenizer, write_gguf
 from tokequiv.adapters.base import EngineSettings
-from tokequiv.adapters.locate import remote_gguf
+from tokequiv.adapters.locate import hub_repo, remote_gguf
 from tokequiv.adapters.sources import resolve, resolve_all
 from tokequiv.adapters.table import open_engine
 from tokequiv.errors import TokequivError
@@ -27,6 +27,7 @@ def hub(tmp_path, monkeypatch):
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hf"))
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
     monkeypatch.setattr(remote_gguf, "_PAUSES", (0, 0, 0))
+    monkeypatch.setattr(hub_repo, "_PAUSES", (0, 0))
     monkeypatch.setenv("TOKEQUIV_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("HF_TOKEN", TOKEN)
     monkeypatch.chdir(tmp_path)
@@ -76,6 +77,7 @@ def test_only_tokenizer_and_config_files_are_fetched(hub, repo):
     [
         ("org/name", "org/name/sub/tokenizer.json"),
         ("org/name@v1/sub", "org/name@v1/sub/tokenizer.json"),
+        ("hf://org/name@refs/tags/v1", "org/name@v1/sub/tokenizer.json"),
         (f"org/name@{COMMIT}", f"org/name@{COMMIT}/sub/tokenizer.json"),
         ("https://huggingface.co/org/name/blob/main/sub/tokenizer.json", "org/name/sub/tokenizer.json"),
     ],
@@ -133,6 +135,39 @@ def test_an_unreachable_hub_falls_back_on_the_cache_with_a_note(hub, repo):
     assert source.path == path
     assert "could not be reached" in source.notes[0]
     assert "could not be reached" in refusal("org/other")
+
+
+@pytest.mark.parametrize(
+    ("trouble", "named"),
+    [
+        ((429, "Too many requests"), "limiting the rate"),
+        ((401, "Invalid credentials in Authorization header"), "rejected the token"),
+        ("silence", "could not be reached"),
+    ],
+)
+def test_trouble_is_named_and_the_cache_is_tried_first(hub, repo, monkeypatch, trouble, named):
+    write_byte_tokenizer(repo / "tokenizer.json")
+    path = resolve("org/name").path
+    hub.listing_trouble = trouble
+    hub.requests.clear()
+    if trouble == "silence":
+        monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 0.3)
+    source = resolve("org/name")
+    assert source.path == path and named in source.notes[0]
+    assert len(hub.requests) == 1
+    assert named in refusal("org/name@v1")
+
+
+def test_a_tag_chooses_the_quantization(repo):
+    (repo / "Q8_0").mkdir()
+    shards = [f"Q8_0/m-Q8_0-0000{number}-of-00002.gguf" for number in (1, 2)]
+    for name in ["m-Q4_K.gguf", "m-Q4_K_M.gguf", "m-F16.gguf", "mmproj-F16.gguf", "m-BF16.gguf", *shards]:
+        write_gguf(repo / name)
+    chosen = {tag: resolve(f"org/name:{tag}").spec for tag in ("q4_k", "Q4_K_M", "F16", "Q8_0")}
+    names = ["m-Q4_K.gguf", "m-Q4_K_M.gguf", "m-F16.gguf", shards[0]]
+    assert list(chosen.values()) == [f"gguf:org/name/{name}" for name in names]
+    assert "org/name/m-BF16.gguf" in refusal("org/name:Q2_K")
+    assert "names no model" in refusal("hf://datasets/org/name")
 
 
 @pytest.mark.parametrize(

@@ -17,11 +17,11 @@ ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 STEPS = {step["id"]: step for step in ACTION["runs"]["steps"] if "run" in step}
 
 
-def run_step(name, job, **inputs):
+def run_step(name, job, python=sys.executable, **inputs):
     """One of action.yml's own `run` steps, as a runner would start it."""
     values = {f"inputs.{key}": spec.get("default") for key, spec in ACTION["inputs"].items()}
     values |= {f"inputs.{key}": value for key, value in inputs.items()}
-    values["steps.python.outputs.python-path"] = sys.executable
+    values["steps.python.outputs.python-path"] = str(python)
     env = {key: values[text.strip("${} ")] for key, text in STEPS[name]["env"].items()}
     env |= {"GITHUB_ACTION_PATH": str(ROOT), "RUNNER_TEMP": str(job / "temp")}
     for variable in ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY"):
@@ -40,6 +40,28 @@ def test_no_input_is_pasted_into_a_shell():
 def test_the_cache_key_follows_the_sources(tmp_path):
     keys = [run_step("cache-key", tmp_path, sources=each)[1] for each in ("a,b\nc", "a,b\nc", "d")]
     assert keys[0] == keys[1] != keys[2] and re.fullmatch(r"key=tokequiv-[\w-]+\n", keys[0])
+
+
+def test_a_python_that_was_moved_finds_its_library(tmp_path):
+    """As in a container, where the tool cache is mounted elsewhere than the build expects."""
+    (library := tmp_path / "x64/lib/libmoved.so").parent.mkdir(parents=True)
+    (python := tmp_path / "x64/bin/python").parent.mkdir()
+
+    def build(source, *options):
+        subprocess.run([real.need_program("cc"), "-xc", "-", *options], input=source.encode(), check=True)
+
+    launch = f'#include <unistd.h>\nint run(char **v) {{ return execv(*v = "{sys.executable}", v); }}'
+    build(launch, "-shared", "-fPIC", "-o", library)
+    main = "int run(char **); int main(int c, char **v) { return run(v); }"
+    build(main, f"-L{library.parent}", "-lmoved", "-o", python)
+    assert subprocess.run([python, "-V"], capture_output=True).returncode == 127
+    assert run_step("cache-key", tmp_path, python, sources="a")[0] == 0
+
+
+def test_no_action_runs_on_node_20():
+    first_on_node_24 = {"setup-python": 6, "cache/restore": 5, "cache/save": 5, "upload-artifact": 6}
+    used = dict(re.findall(r"actions/([\w/-]+)@v(\d+)", json.dumps(ACTION)))
+    assert all(int(used[name]) >= first_on_node_24[name] for name in {*used, *first_on_node_24})
 
 
 def test_the_workflows_pass_actionlint(tmp_path):

@@ -129,6 +129,21 @@ def test_the_step_summary_is_appended_within_the_limit(tmp_path, monkeypatch):
     assert summary.stat().st_size <= 1 << 20 and b"differ" in summary.read_bytes()
 
 
+def test_junit_has_only_what_the_junit_10_schema_allows():
+    counts = {"name", "tests", "failures", "errors"}
+    allowed = {
+        "testsuites": {*counts, "time"},
+        "testsuite": {*counts, "time", "skipped"},
+        "testcase": {"name", "classname", "time"},
+        "system-out": set(),
+        **dict.fromkeys(("failure", "error", "skipped"), frozenset({"type", "message"})),
+    }
+    for report in (t5_report(), EMPTY):
+        root = ElementTree.fromstring(render_junit(report))
+        assert all(element.attrib.keys() <= allowed[element.tag] for element in root.iter())
+        assert all(suite.attrib.keys() >= counts for suite in root)
+
+
 def test_junit_fails_what_the_verdict_fails():
     def named(report, tag):
         root = ElementTree.fromstring(render_junit(report))

@@ -57,5 +57,6 @@ def render_junit(report: Report) -> str:
     for element in (root, *suites.values()):
         for attribute, tag in _COUNTS.items():
             element.set(attribute, str(len(element.findall(f".//{tag}"))))
+    del root.attrib["skipped"]  # the junit-10 schema has it on suites only
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'

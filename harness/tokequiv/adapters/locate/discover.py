@@ -59,8 +59,13 @@ def inner_places(place: Place, depth: int = _DEEPEST) -> Sequence[Place]:
 
 
 def several(place: Place, locations: Iterable[str]) -> TokequivError:
+    return TokequivError(
+        f"{place.location_of()}: it holds several tokenizers. Name one of them:{listed(locations)}"
+    )
+
+
+def listed(locations: Iterable[str]) -> str:
     choices = sorted(locations)
     if len(choices) > _MOST_CHOICES:
         choices[_MOST_CHOICES:] = [f"and {len(choices) - _MOST_CHOICES} more"]
-    listing = "".join(f"\n  {choice}" for choice in choices)
-    return TokequivError(f"{place.location_of()}: it holds several tokenizers. Name one of them:{listing}")
+    return "".join(f"\n  {choice}" for choice in choices)

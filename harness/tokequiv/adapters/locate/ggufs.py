@@ -26,9 +26,13 @@ _ACCESSORY = re.compile(
 _SHARE_OF_ONE_VOCABULARY = 0.9
 
 
+def first_shard_name(name: str) -> str:
+    return _SHARD.sub(r"-00001\2", name)
+
+
 def first_shard(place: Place, name: str) -> str:
     """Only the first shard of a split model has the metadata."""
-    first = _SHARD.sub(r"-00001\2", name)
+    first = first_shard_name(name)
     if first != name and first not in place.files:
         raise TokequivError(
             f"{place.location_of(name)}: a split model's tokenizer is in its first shard, {first}, "

@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from tokequiv.adapters.locate.discover import listed
+from tokequiv.adapters.locate.ggufs import first_shard_name
 from tokequiv.adapters.locate.hub_repo import HubRepo
 from tokequiv.adapters.locate.place import Place
 from tokequiv.adapters.locate.sniff import SIDE_FILES, format_by_name
@@ -24,6 +26,8 @@ _PARALLEL_DOWNLOADS = 8
 
 def open_hub(wanted: HubId, *, offline: bool) -> tuple[Place, str | None]:
     repo = HubRepo(wanted, offline=offline)
+    if wanted.quantization:
+        wanted = replace(wanted, path=_quantized_file(repo, wanted), quantization="")
     folder, _, name = wanted.path.rpartition("/")
     if wanted.path in repo.files:
         return HubPlace(repo, folder), name
@@ -34,6 +38,21 @@ def open_hub(wanted: HubId, *, offline: bool) -> tuple[Place, str | None]:
             f"{wanted}: {cause}.{did_you_mean(wanted.path, [*repo.files]) or ' Check the path.'}"
         )
     return place, None
+
+
+def _quantized_file(repo: HubRepo, wanted: HubId) -> str:
+    models = {
+        first_shard_name(path) for path in repo.files if _is_gguf(path) and "mmproj" not in path.lower()
+    }
+    tag = re.compile(rf"(?<![a-z0-9]){re.escape(wanted.quantization)}(?![a-z0-9_])", re.IGNORECASE)
+    paths = [path for path in models if tag.search(path)]
+    if len(paths) == 1:
+        return paths[0]
+    if not models:
+        raise TokequivError(f"{wanted}: the repo has no GGUF. Leave :{wanted.quantization} out.")
+    cause = "several GGUFs are" if paths else "no GGUF is"
+    choices = (str(replace(repo.id, path=path)) for path in paths or models)
+    raise TokequivError(f"{wanted}: {cause} named so. Name one of these:{listed(choices)}")
 
 
 class HubPlace(Place):

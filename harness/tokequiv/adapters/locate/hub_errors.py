@@ -12,12 +12,32 @@ def _status(error: BaseException) -> int | None:
     return getattr(getattr(error, "response", None), "status_code", None)
 
 
-def is_outage(error: Exception) -> bool:
+def is_outage(error: BaseException) -> bool:
     """The Hub gave no answer, as opposed to saying no."""
     status = _status(error)
     if status is None:
         return not isinstance(error, errors.HFValidationError)
     return status in (408, 429) or status >= 500
+
+
+def _rejects_the_token(error: BaseException) -> bool:
+    """A 401 also stands for a missing repo, but the Hub then says so or was sent no token."""
+    response = getattr(error, "response", None)
+    return (
+        response is not None
+        and response.status_code == 401
+        and "Authorization" in response.request.headers
+        and response.headers.get("X-Error-Code") != "RepoNotFound"
+    )
+
+
+def obstacle(error: BaseException) -> str | None:
+    """What went wrong, if it says nothing about the repo, so that a cached copy may serve."""
+    if _rejects_the_token(error):
+        return "rejected the token"
+    if _status(error) == 429:
+        return "is limiting the rate of requests"
+    return "could not be reached" if is_outage(error) else None
 
 
 def explained(error: BaseException, what: HubId) -> TokequivError:
@@ -28,6 +48,15 @@ def explained(error: BaseException, what: HubId) -> TokequivError:
 
 def _cause(error: BaseException, what: HubId) -> str:
     status = _status(error)
+    if _rejects_the_token(error):
+        return (
+            f"the Hub {obstacle(error)} as invalid or expired (HTTP 401). "
+            f"Make a new one and {_LOG_IN}; a public repo needs none."
+        )
+    if status == 429:
+        return (
+            f"the Hub {obstacle(error)} (HTTP 429). Try again in five minutes; for a higher limit, {_LOG_IN}."
+        )
     if isinstance(error, errors.GatedRepoError):
         return (
             f"this repo is gated. Ask for access at https://huggingface.co/{what.repo} and {_LOG_IN}; "

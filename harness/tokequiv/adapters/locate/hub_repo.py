@@ -3,20 +3,28 @@
 import hashlib
 import json
 import logging
+import time
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
+from urllib.parse import quote
 
-from huggingface_hub import HfApi, constants, errors, get_session, hf_hub_download, hf_hub_url
-from huggingface_hub.hf_api import RepoFile
+from huggingface_hub import constants, errors, get_session, hf_hub_download, hf_hub_url
+from huggingface_hub.utils import (  # type: ignore[attr-defined]
+    build_hf_headers,
+    hf_raise_for_status,
+    validate_repo_id,
+)
 
-from tokequiv.adapters.locate.hub_errors import explained, is_outage
+from tokequiv.adapters.locate.hub_errors import explained, is_outage, obstacle
 from tokequiv.adapters.locate.remote_gguf import copy_vocabulary
 from tokequiv.adapters.locate.spec import HubId
 from tokequiv.errors import TokequivError
 from tokequiv.formats.files import cache_dir, read_json, write_text
 
 _log = logging.getLogger("tokequiv")
-_SECONDS_TO_CONNECT = 10
+_PAUSES = (0.5, 2)
+"""Seconds before each further attempt at a listing of which there is no copy."""
 
 
 class _File(NamedTuple):
@@ -41,26 +49,36 @@ class HubRepo:
 
     def _listed_files(self) -> dict[str, _File]:
         _log.info("Looking up %s on the Hub", self.id)
-        try:
-            self._check_connection()
-            tree = HfApi().list_repo_tree(self.id.repo, revision=self.id.revision, recursive=True)
-            files = {each.path: _File(each.size, each.blob_id) for each in tree if isinstance(each, RepoFile)}
-        except Exception as error:  # the HTTP library, and so its exceptions, varies with the version
-            if not is_outage(error) or not (files := self._cached_files()):
-                raise explained(error, self.id) from None
-            self.offline = True
-            self.notes += (f"The Hub could not be reached, so the cached copy of {self.id} was used.",)
-            return files
-        write_text(self._listing, json.dumps(files))
-        return files
+        pauses = iter(_PAUSES)
+        while True:
+            try:
+                files = dict(self._tree())
+            except Exception as error:  # the HTTP library, and so its exceptions, varies with the version
+                if (what := obstacle(error)) and (files := self._cached_files()):
+                    self.offline = True
+                    self.notes += (f"The Hub {what}, so the cached copy of {self.id} was used.",)
+                    return files
+                if not is_outage(error) or (pause := next(pauses, None)) is None:
+                    raise explained(error, self.id) from None
+                time.sleep(pause)
+            else:
+                write_text(self._listing, json.dumps(files))
+                return files
 
-    def _check_connection(self) -> None:
-        """Without a network, the listing would retry for 23 seconds."""
-        try:
-            get_session().head(f"{constants.ENDPOINT}/api/models/{self.id.repo}", timeout=_SECONDS_TO_CONNECT)
-        except Exception as error:
-            if type(error).__name__ in ("ConnectError", "ConnectTimeout", "ProxyError"):
-                raise
+    def _tree(self) -> Iterator[tuple[str, _File]]:
+        """Not `list_repo_tree`, which has no timeout and waits a rate limit out five times."""
+        validate_repo_id(self.id.repo)
+        revision = quote(self._revision, safe="")
+        url = f"{constants.ENDPOINT}/api/models/{self.id.repo}/tree/{revision}?recursive=true"
+        while url:
+            response = get_session().get(
+                url, headers=build_hf_headers(), follow_redirects=True, timeout=constants.HF_HUB_ETAG_TIMEOUT
+            )
+            hf_raise_for_status(response)
+            for entry in response.json():
+                if entry["type"] == "file":
+                    yield entry["path"], _File(entry["size"], entry["oid"])
+            url = response.links.get("next", {}).get("url", "")
 
     def _cached_files(self) -> dict[str, _File]:
         if self._listing.is_file():

@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
@@ -14,8 +14,11 @@ from tokequiv.errors import TokequivError
 _PREFIX = re.compile(r"(([A-Za-z][\w.-]+)(?:@[^:/\\]*)?):(?!//)(.*)", re.DOTALL)
 _VERSION = re.compile(r"v?(\d+(?:\.\d+)*(?:[-.]?(?:a|b|rc|alpha|beta|next|post|dev)\.?\d+)*)", re.ASCII)
 _NAME = r"\w[\w.-]{0,95}"
-_REVISION = r"refs/(?:pr|convert)/[^/]+|[^/]+"
+_REVISION = r"refs/(?:pr|convert|heads|tags)/[^/]+|[^/]+"
 _HUB_ID = re.compile(rf"({_NAME}/{_NAME})(?:@({_REVISION}))?(?:/(.*))?", re.ASCII)
+_HUB_URI = re.compile(rf"hf://(?:models/)?({_NAME}(?:/{_NAME})?)(?:@({_REVISION}))?(?:/(.*))?", re.ASCII)
+_NO_MODEL = re.compile(r"(?:datasets|spaces|buckets)/")
+_QUANTIZED = re.compile(r"(.*/[^/:]+):([\w.-]+)", re.ASCII)
 _HUB_LINK_PATH = re.compile(
     rf"({_NAME}(?:/{_NAME})??)(?:/(?:blob|resolve|raw|tree)/({_REVISION})(?:/(.*))?)?", re.ASCII
 )
@@ -28,9 +31,13 @@ class HubId:
     repo: str
     revision: str | None = None
     path: str = ""
+    quantization: str = ""
+    """The tag of `org/name:Q4_K_M`, by which llama.cpp and Ollama choose one of a repo's GGUFs."""
 
     def __str__(self) -> str:
         """A location that parses to this again."""
+        if self.quantization:
+            return f"{replace(self, quantization='')}:{self.quantization}"
         revision = quote(self.revision or "", safe="")
         short = f"{self.repo}{'@' * bool(revision)}{revision}/{self.path}".rstrip("/")
         if _parse_id(short):
@@ -89,6 +96,10 @@ def did_you_mean(name: str, known: list[str]) -> str:
 
 def hub_id(location: str) -> HubId | None:
     """What a location that is no local file names on the Hub; None if it can only be a path."""
+    if (tagged := _QUANTIZED.fullmatch(location)) and (repo := hub_id(tagged[1])) and not repo.path:
+        return replace(repo, quantization="" if tagged[2].lower() == "latest" else tagged[2])
+    if location.lower().startswith("hf://"):
+        return _parse_uri(location)
     if location.lower().startswith(tuple(f"{host}/" for host in _HUB_HOSTS)):
         location = f"https://{location}"
     if location.lower().startswith(("http://", "https://")):
@@ -100,7 +111,19 @@ def _parse_id(location: str) -> HubId | None:
     match = _HUB_ID.fullmatch(location)
     if not match or match[1].lower().endswith(_NEVER_ENDS_A_REPO) or Path(match[1]).parent.is_dir():
         return None
-    return HubId(match[1], match[2] and unquote(match[2]), (match[3] or "").strip("/"))
+    return HubId(match[1], _revision(match[2]), (match[3] or "").strip("/"))
+
+
+def _parse_uri(uri: str) -> HubId:
+    match = _HUB_URI.fullmatch("hf" + uri[2:])
+    if not match or _NO_MODEL.match(match[1]):
+        raise TokequivError(f"{uri}: this names no model on the Hub. Write hf://org/name[@revision][/path].")
+    return HubId(match[1], _revision(match[2]), (match[3] or "").strip("/"))
+
+
+def _revision(typed: str | None) -> str | None:
+    """The Hub and its cache know a branch or a tag by its short name."""
+    return typed and re.sub(r"^refs/(?:heads|tags)/", "", unquote(typed))
 
 
 def _parse_link(link: str) -> HubId:
@@ -115,5 +138,5 @@ def _parse_link(link: str) -> HubId:
             f"{parts.hostname or ''}{parts.path}: this link is not to a model on huggingface.co. "
             "Download the file and give its path, or write server:URL for a running server."
         )
-    revision = unquote(match[2]) if match[2] not in (None, "main") else None
-    return HubId(match[1], revision, unquote(match[3] or ""))
+    revision = _revision(match[2])
+    return HubId(match[1], None if revision == "main" else revision, unquote(match[3] or ""))
