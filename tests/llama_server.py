@@ -1,6 +1,8 @@
 """A real llama-server on loopback. It needs weights, so a one-layer stub model carries the tokenizer."""
 
 import http.client
+import os
+import signal
 import socket
 import subprocess
 import time
@@ -58,17 +60,20 @@ def _is_ready(port):
 
 
 @contextmanager
-def llama_server(vocabulary, scratch, *options, overrides=None):
+def llama_server(vocabulary, scratch, *options, overrides=None, router=False):
     """Yields the URL of a llama-server that serves the tokenizer of the GGUF `vocabulary`."""
     program = real.need_program("llama-server")
     model = write_stub_model(vocabulary, scratch / "stub.gguf", overrides)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    command = [program, "-m", model, "--host", "127.0.0.1", "--port", str(port), "-t", "1", "--no-warmup"]
+    models = ["--models-dir", scratch] if router else ["-m", model]
+    command = [program, *models, "--host", "127.0.0.1", "--port", str(port), "-t", "1", "--no-warmup"]
     log = scratch / "llama-server.log"
     with (
         log.open("wb") as output,
-        subprocess.Popen([*command, *options], stdout=output, stderr=output) as server,
+        subprocess.Popen(
+            [*command, *options], stdout=output, stderr=output, start_new_session=True
+        ) as server,
     ):
         try:
             deadline = time.monotonic() + 120
@@ -77,4 +82,5 @@ def llama_server(vocabulary, scratch, *options, overrides=None):
                 time.sleep(0.05)
             yield f"http://127.0.0.1:{port}"
         finally:
-            server.kill()
+            with suppress(ProcessLookupError):
+                os.killpg(server.pid, signal.SIGKILL)  # a router has a process for each model

@@ -27,6 +27,7 @@ HUB = {
     "roberta": ("FacebookAI/roberta-base", "e2da8e2f811d1448a5b465c236feacd80ffbac7b"),
     "bert": ("google-bert/bert-base-uncased", "86b5e0934494bd15c9632b12f734a8a67f723594"),
     "smollm2": ("HuggingFaceTB/SmolLM2-135M-Instruct", "12fd25f77366fa6b3b4b768ec3050bf629380bac"),
+    "wav2vec2": ("facebook/wav2vec2-base-960h", "22aad52d435eb6dbaf354bdad9b0da84ce7d6156"),
     "whisper": ("openai/whisper-tiny", "169d4a4341b33bc18d8881c4b69c2e104e1cc0af"),
 }
 # Third-party copies on npm. Its "llama2" is really Mistral v1, and its llama3 adds no BOS.
@@ -161,3 +162,37 @@ def mistral_file(name="tokenizer.model.v1"):
         "mistral_common/data",
     )
     return folder / name
+
+
+@cache
+def rwkv_package():
+    """The folder with RWKV's vocabulary and its own tokenizer."""
+    sha256 = "d3f0594810a4a7e91569f177003ec22294c3eabc91c5f8d0ff3511702d4b67c1"
+    return _unpacked("rwkv", [*PIP_DOWNLOAD, "rwkv==0.8.32"], sha256, "rwkv/")
+
+
+@cache
+def mistral_common():
+    """A folder for PYTHONPATH. Installed, the package would change what transformers loads in other tests."""
+    packages = [
+        "mistral-common==1.13.1",
+        "pillow==13.0.0",
+        "pycountry==26.2.16",
+        "pydantic-extra-types==2.11.1",
+    ]
+
+    def fill(scratch):
+        install = [
+            sys.executable,
+            "-m",
+            "pip",
+            "install",
+            "--quiet",
+            "--no-deps",
+            "--target",
+            scratch / "site",
+        ]
+        subprocess.run([*install, *packages], check=True, capture_output=True)
+        return scratch / "site"
+
+    return _fetched("mistral-common-site", fill)

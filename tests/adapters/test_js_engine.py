@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
+import bare
 import real
+from auditing import demo_copy
 from bare import ByMethod
 from source_files import write_byte_tokenizer
 from tokequiv.adapters import js_package
@@ -174,3 +176,26 @@ def test_the_first_use_fetches_it_and_checks_its_hash(start, folder, tmp_path, m
     caplog.set_level("INFO", "tokequiv")
     assert start(folder).encode(["a"], **PLAIN) == [[97]]
     assert "Fetching transformers.js" in caplog.text
+
+
+@pytest.mark.slow
+@pytest.mark.plumbing
+@pytest.mark.parametrize("version", ["0.2.0", "2.17.2", "3.8.1"])
+def test_the_other_packages_and_releases(tmp_path, version):
+    pinned_bundle()
+    if version == "2.17.2":
+        with pytest.raises(TokequivError, match="--merges-as-strings"):
+            open_engine(resolve(f"js@{version}:demo"), EngineSettings())
+    path = demo_copy(tmp_path, lambda c: c["model"].update(merges=list(map(" ".join, c["model"]["merges"]))))
+    with contextlib.closing(
+        ByMethod(open_engine(resolve(f"js@{version}:{path}"), EngineSettings()))
+    ) as engine:
+        texts = ["Hello world", "a</s>b"]
+        for add_special in (False, True):
+            expected = bare.encoded("hf", path, texts, add_special=add_special, parse_special=True)
+            assert engine.encode(texts, add_special=add_special, parse_special=True) == expected
+        assert bare.decode(engine, expected[0], skip_special=True) == texts[0]
+        assert engine.pair([("a", "b")])[0]["ids"][0] == 1
+        assert engine.version == version
+        if version != "0.2.0":
+            assert engine.serving().special_ids == {"bos": 1, "eos": 2}

@@ -137,8 +137,7 @@ def test_vllm_tokenizer_info(vllm):
     vllm.more_routes["/tokenizer_info"] = {"eos_token": "$", "chat_template": "{{ strftime_now('%Y') }}"}
     engine = bare.engine("server", vllm.address)
     assert engine.serving().special_ids == {"eos": 36}
-    with pytest.raises(NotImplementedError, match="clock"):
-        engine.chat([HELLO])
+    assert "clock" in engine.chat([HELLO])[0].why
 
 
 def test_errors_belong_to_their_input(vllm):
@@ -197,7 +196,7 @@ def test_crash_outlives_the_server(vllm):
 
 
 def test_credentials_are_sent_but_never_shown(vllm):
-    with pytest.raises(TokequivError, match="neither as llama-server's nor as vLLM's") as raised:
+    with pytest.raises(TokequivError, match="answers as none of llama-server, SGLang, vLLM") as raised:
         bare.engine("server", f"http://me:hunter2@{vllm.address}/?model=other&key=sesame")
     assert vllm.seen[0][1] == f"Basic {b64encode(b'me:hunter2').decode()}"
     assert "hunter2" not in str(raised.value)

@@ -39,7 +39,7 @@ def test_no_token_or_template_decides_the_format(tmp_path, text, indent):
     assert format_of(tmp_path, spelled(vocabulary)) == "vocab.json"
     assert format_of(tmp_path, gzip.compress(spelled(vocabulary).encode())) is None
     assert format_of(tmp_path, spelled({"chat_template": text, "tokens": vocabulary})) is None
-    assert format_of(tmp_path, f"[PAD]\n{text}\n", "vocab.txt") is None
+    assert format_of(tmp_path, f"[PAD]\n{text}\n", "vocab.txt") == "vocab.txt"
 
 
 @pytest.mark.parametrize("text", [*TELLING_TEXTS[:2], "GGUF", '{"a": 1, "b": 2, "c": 3}', "#version: 0.2"])

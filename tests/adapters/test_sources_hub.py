@@ -146,6 +146,7 @@ def test_an_unreachable_hub_falls_back_on_the_cache_with_a_note(hub, repo):
     ],
 )
 def test_trouble_is_named_and_the_cache_is_tried_first(hub, repo, monkeypatch, trouble, named):
+    write_gguf(repo / "x.gguf")
     write_byte_tokenizer(repo / "tokenizer.json")
     path = resolve("org/name").path
     hub.listing_trouble = trouble
@@ -156,6 +157,7 @@ def test_trouble_is_named_and_the_cache_is_tried_first(hub, repo, monkeypatch, t
     assert source.path == path and named in source.notes[0]
     assert len(hub.requests) == 1
     assert named in refusal("org/name@v1")
+    assert named in refusal("gguf:org/name")
 
 
 def test_a_tag_chooses_the_quantization(repo):

@@ -136,7 +136,8 @@ def test_either_bpe_file_names_the_pair_and_a_vocabulary_alone_is_no_candidate(m
 
 def test_transformers_takes_a_folder_that_no_other_engine_reads(here):
     shutil.copytree(real.model("bert"), here / "b", ignore=shutil.ignore_patterns("tokenizer.json"))
-    assert "Use transformers:b" in refusal("b")
+    assert resolve("b").spec == "wordpiece:b/vocab.txt"
+    (here / "b" / "vocab.txt").unlink()
     assert resolve("transformers:b").path == here / "b"
 
 

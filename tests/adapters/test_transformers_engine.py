@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import sys
 from contextlib import closing
@@ -7,6 +8,7 @@ import pytest
 
 import bare
 import real
+from auditing import cli
 from tokequiv.adapters.base import EngineSettings
 from tokequiv.adapters.table import describe
 from tokequiv.errors import EngineMissingError, TokequivError
@@ -126,3 +128,18 @@ def test_missing_package_is_named(package, monkeypatch):
 def test_description_is_that_of_the_file():
     for path in (real.tokenizer_json("gpt2"), real.gguf("gpt-2")):
         assert describe(bare.source("transformers", path), EngineSettings()).ids["Ġ!="] == 14512
+
+
+@slow
+def test_what_mistrals_own_backend_lacks_is_not_checked(tmp_path):
+    shutil.copy(real.mistral_file("tekken_240718.json"), tmp_path / "tekken.json")
+    (tmp_path / "config.json").write_text('{"model_type": "mistral"}')
+    sources = [f"tiktoken:{tmp_path}", f"transformers:{tmp_path}"]
+    options = ["--profile", "quick", "--report-dir", tmp_path / "report"]
+    cases = "same_model or text_edges or pairs or decoding_real_text"
+    path = os.pathsep.join([str(real.mistral_common()), *sys.path])
+    cli("check", *sources, *options, cases=cases, env=os.environ | {"PYTHONPATH": path})
+    report = json.loads((tmp_path / "report" / "report.json").read_bytes())
+    assert report["sources"][1]["name"] == "MistralCommonBackend"
+    assert [each["cause"] for each in report["findings"] if each["status"] == "new"] == []
+    assert report["verdict"] == "agree"

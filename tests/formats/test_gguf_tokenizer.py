@@ -22,22 +22,15 @@ def described(tmp_path):
         ("llama", {}, " a</s>a<u>", "<s> ▁ ▁a </s> ▁a <u>"),
         ("llama", {"add_bos_token": False, "add_eos_token": True}, "a", "▁a </s>"),
         ("llama", {"add_space_prefix": False}, "a", "<s> a"),
-        ("llama", {"remove_extra_whitespaces": True}, "  a   a ", "<s> ▁a ▁a"),
-        ("llama", {"metaspace.prepend_scheme": "first"}, "a</s>a", "<s> ▁a </s> a"),
-        ("llama", {"metaspace.prepend_scheme": "always"}, " a</s>a", "<s> ▁a </s> ▁a"),
-        ("llama", {"metaspace.prepend_scheme": "never"}, "a", "<s> a"),
-        ("llama", {"normalizer.nfc": True}, "e\u0301", "<s> ▁ é"),
-        ("llama", {"normalizer.lowercase": True, "normalizer.strip_accents": True}, "Á", "<s> ▁a"),
         ("t5", {}, "  a   a ", "▁a ▁a </s>"),
         ("t5", {}, "   ", "</s>"),
-        ("t5", {"add_space_prefix": False}, "  a  a ", "a ▁a </s>"),
+        ("t5", {"add_space_prefix": False}, "  a  a ", "▁a ▁a </s>"),
         ("t5", {"remove_extra_whitespaces": False}, " a ", "▁ ▁a ▁ </s>"),
         ("gemma4", {}, "a a\n", "<s> a ▁a <0x0A>"),
-        ("gemma4", {"add_bos_token": False, "metaspace.prepend_scheme": "first"}, "a", "▁a"),
+        ("gemma4", {"add_bos_token": False, "metaspace.prepend_scheme": "first"}, "a</s>a", "<s> ▁a </s> a"),
         ("gpt2", {}, "ba", "b a"),
         ("gpt2", {"pre": "llama-bpe"}, "ba", "<s> ba"),
         ("gpt2", {"pre": "llama-bpe", "add_bos_token": False}, "ba", "ba"),
-        ("gpt2", {"add_space_prefix": True}, "a", "Ġa"),
         ("bert", {}, "Áb x", "[CLS] a ##b [UNK] [SEP]"),
         ("bert", {"normalizer.lowercase": False}, "A á", "[CLS] A á [SEP]"),
         ("bert", {"normalizer.strip_accents": False}, "Á", "[CLS] á [SEP]"),
@@ -54,7 +47,7 @@ def test_keys_shape_the_encoding(tmp_path, model, keys, text, pieces):
         ("llama", {"model": None}, "has no tokenizer"),
         ("llama", {"model": "no_vocab"}, "has no tokenizer"),
         ("llama", {"tokens": None}, "has no tokenizer"),
-        ("llama", {"model": "rwkv"}, "model is 'rwkv', which tokequiv does not know"),
+        ("llama", {"model": "plamo2"}, "model is 'plamo2', which tokequiv does not know"),
         ("gpt2", {"pre": "qwen-2"}, "pre is 'qwen-2'.*the nearest is 'qwen2'"),
         ("llama", {"metaspace.prepend_scheme": "often"}, "prepend_scheme is 'often'"),
         ("llama", {"scores": [0.0]}, "scores has 1 entries for 12 tokens"),
@@ -68,7 +61,6 @@ def test_keys_shape_the_encoding(tmp_path, model, keys, text, pieces):
         ("t5", {"scores": None}, "needs tokenizer.ggml.scores"),
         ("t5", {"precompiled_charsmap": b"\xff\0\0\0a"}, "charsmap is cut off"),
         ("gpt2", {"merges": None}, "needs tokenizer.ggml.merges"),
-        ("gpt2", {"merges": ["a x"]}, "merge 0 .* the vocabulary lacks"),
         ("bert", {"unknown_token_id": None}, "needs tokenizer.ggml.unknown_token_id"),
     ],
 )
@@ -107,10 +99,24 @@ def test_serving_and_metadata(described):
     [
         ({"pre": None}, "pre is missing"),
         ({"eos_token_id": 2**32 - 1}, "outside the vocabulary"),
-        ({"add_eos_token": True}, "eos_token_id is missing"),
         ({"clean_spaces": True}, "clean_spaces was switched off"),
     ],
 )
 def test_what_was_assumed_is_noted(described, keys, note):
     (only,) = described("gpt2", keys).notes
     assert note in only
+
+
+@pytest.mark.parametrize(
+    ("model", "keys", "said"),
+    [
+        ("gpt2", {"add_eos_token": True}, "eos_token_id is missing, on which llama.cpp aborts"),
+        ("gpt2", {"merges": ["a b", "b b"]}, "'b b', which needs a token that the vocabulary lacks"),
+        ("llama", {"metaspace.prepend_scheme": "never"}, "add_space_prefix, and adds a prefix"),
+        ("llama", {"metaspace.prepend_scheme": "first", "add_space_prefix": False}, "adds no prefix"),
+    ],
+)
+def test_keys_that_contradict_each_other_are_told(described, model, keys, said):
+    assert described(model).serving.contradictions == ()
+    (only,) = described(model, keys).serving.contradictions
+    assert said in only

@@ -95,3 +95,12 @@ def test_smollm2():
 @pytest.mark.parametrize("name", [*real.HUB, *real.NPM])
 def test_real_folders_do_not_contradict_themselves(name):
     assert described("hf", real.tokenizer_json(name)).serving.contradictions == ()
+
+
+def test_templates_of_one_folder_that_differ_contradict_each_other(serving, tmp_path):
+    (tmp_path / "chat_template.jinja").write_bytes(b"{{ a }}\r\nb\r\n")
+    assert serving(tokenizer_config={"chat_template": "{{ a }}\nb"}).contradictions == ()
+    found = serving(chat_template={"chat_template": "{{ a }}\nc"}).contradictions
+    assert (
+        found[0] == "the chat template has 'b' in chat_template.jinja where it has 'c' in chat_template.json."
+    )

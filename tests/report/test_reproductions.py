@@ -43,7 +43,7 @@ FILES = {
 }
 
 
-def snippet_for(engine, path, op, options, version="1"):
+def snippet_for(engine, path, op, options, version="4"):
     found = finding("a", engine, "", WITNESSES[op], None, None, op=op, options=options)
     source = SourceReport(engine, "", engine, version=version, path=str(path))
     report = Report("differ", 0, "quick", (source,), (), (found,))

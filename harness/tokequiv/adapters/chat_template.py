@@ -47,10 +47,13 @@ def _as_templates_see(message: Mapping[str, Any]) -> dict[str, Any]:
 class ChatRenderer:
     """Renders in a process of its own, which it starts on first use."""
 
-    def __init__(self, templates: Mapping[str, str], tokens: Mapping[str, str], origin: object) -> None:
+    def __init__(
+        self, templates: Mapping[str, str], tokens: Mapping[str, str], origin: object, clock: datetime = CLOCK
+    ) -> None:
         self._templates = dict(templates)
         self._tokens = tokens
         self._origin = origin
+        self._clock = clock
         self._process: subprocess.Popen[bytes] | None = None
 
     def render(self, conversations: Sequence[Conversation]) -> list[str | Failure]:
@@ -95,7 +98,7 @@ class ChatRenderer:
         request: dict[str, Any] = {
             "templates": self._templates,
             "jobs": jobs,
-            "now": str(CLOCK),
+            "now": str(self._clock),
             "trace": trace,
         }
         request["seconds"] = _CPU_SECONDS * (_SLOWER_WITH_A_TRACE if trace else 1)

@@ -4,20 +4,25 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
+
+from packaging.version import Version
 
 from tokequiv.adapters.base import Engine, EngineSettings, Source, StreamInput
 from tokequiv.adapters.chat_template import ChatRenderer, configured_tokens, role_tokens
 from tokequiv.adapters.drivers.hf import Tokenizer, line_of, load
 from tokequiv.adapters.library import open_library
+from tokequiv.adapters.own_encoders import LongestMatch
 from tokequiv.adapters.stepwise import Stepwise, without_byte_fallback
 from tokequiv.adapters.tokenizer_loading import format_2_refusal, load_tokenizer
 from tokequiv.errors import TokequivError
 from tokequiv.formats.description import Description, Serving
 from tokequiv.formats.files import read_text
 from tokequiv.formats.format_2 import is_format_2
-from tokequiv.formats.side_files import read_serving
-from tokequiv.formats.tokenizer_json import read_tokenizer_json, to_tokenizer_json
+from tokequiv.formats.rwkv import is_longest_match
+from tokequiv.formats.side_files import read_serving, template_notes
+from tokequiv.formats.tokenizer_json import read_tokenizer_json, renumbered, to_tokenizer_json
 from tokequiv.ops.answers import Failure
 from tokequiv.ops.conversation_features import Conversation
 
@@ -32,7 +37,8 @@ class TokenizersEngine(Engine):
     """An engine whose constructor sets `tokenizer`, or calls `run_described`."""
 
     tokenizer: Tokenizer
-    _stepwise: Callable[..., list[list[int]]] | None = None
+    _encode_apart: Callable[..., list[Any]] | None = None
+    """Where the library cannot run the whole pipeline."""
 
     def __init__(self, source: Source, settings: EngineSettings) -> None:
         super().__init__(source, settings)
@@ -45,17 +51,21 @@ class TokenizersEngine(Engine):
         def load(described: Description) -> Tokenizer:
             return load_tokenizer(self.library, json.dumps(write(described)), self.source.path)
 
+        if is_longest_match(description):
+            self.tokenizer = load(replace(description, model="BPE", model_options={}))  # it only decodes
+            self._encode_apart = LongestMatch(description).encode
+            return
         try:
             self.tokenizer = load(description)
         except TokequivError:
             self.tokenizer = load(replace(without_byte_fallback(description), pre_tokenizer=()))
             stepwise = Stepwise(self.library, self.source.path)
             stepwise.stages(description)
-            self._stepwise = partial(stepwise.encode, description)
+            self._encode_apart = partial(stepwise.encode, description)
             self.notes = (f"{self.library} cannot load these stages at once, so they ran one after another.",)
 
     def encode(self, texts: Sequence[str], *, add_special: bool, parse_special: bool) -> list[Any]:
-        encode = self._stepwise or self.tokenizer.encode
+        encode = self._encode_apart or self.tokenizer.encode
         return encode(texts, add_special=add_special, parse_special=parse_special)
 
     def decode(self, ids: Sequence[Sequence[int]], *, skip_special: bool) -> list[Any]:
@@ -65,8 +75,8 @@ class TokenizersEngine(Engine):
         return self.tokenizer.stream(inputs, skip_special=skip_special)
 
     def pair(self, pairs: Sequence[tuple[str, str]]) -> list[Any]:
-        if self._stepwise:
-            raise NotImplementedError(f"{self.library} cannot load these stages at once, so it joins no pair")
+        if self._encode_apart:
+            raise NotImplementedError(f"{self.library} cannot run this pipeline whole, so it joins no pair")
         return self.tokenizer.pair(pairs)
 
     def serving(self) -> Serving:
@@ -146,14 +156,24 @@ class HfEngine(TokenizersEngine):
     def describe(cls, source: Source, settings: EngineSettings) -> Description:
         assert source.path
         description = read_tokenizer_json(source.path)
-        serving = read_serving(source.folder, description)
-        overruled = (
-            f"Its role_to_token has the {role}_token {description.pieces[own]!r}, "
-            f"and the config beside it, which counts, has id {serving.special_ids[role]}."
-            for role, own in description.serving.special_ids.items()
-            if serving.special_ids[role] != own
+        # Earlier releases number added tokens by another rule, where the model's ids have a gap.
+        is_old = (
+            source.engine == "hf" and source.release and Version(source.release.version) < Version("0.23")
         )
-        return replace(description, serving=serving, notes=(*description.notes, *overruled))
+        return with_side_files(description if is_old else renumbered(description), source.folder)
 
     def template_tokens(self) -> dict[str, str]:
         return configured_tokens(self.source.folder) | super().template_tokens()
+
+
+def with_side_files(description: Description, folder: Path | None) -> Description:
+    serving = read_serving(folder, description)
+    overruled = (
+        f"Its role_to_token has the {role}_token {description.pieces[own]!r}, "
+        f"and the config beside it, which counts, has id {serving.special_ids[role]}."
+        for role, own in description.serving.special_ids.items()
+        if serving.special_ids[role] != own
+    )
+    return replace(
+        description, serving=serving, notes=(*description.notes, *overruled, *template_notes(folder))
+    )

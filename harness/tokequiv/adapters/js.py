@@ -10,13 +10,14 @@ from typing import Any
 
 from tokequiv.adapters.base import EngineSettings, Source
 from tokequiv.adapters.cmd import ProtocolEngine
-from tokequiv.adapters.hf import HfEngine
-from tokequiv.adapters.js_package import find_bundle
+from tokequiv.adapters.hf import with_side_files
+from tokequiv.adapters.js_package import find_bundle, version_beside
 from tokequiv.adapters.tokenizer_loading import format_2_refusal
 from tokequiv.errors import EngineMissingError, TokequivError
 from tokequiv.formats.description import Description
 from tokequiv.formats.files import read_json, read_text, sibling
 from tokequiv.formats.format_2 import is_format_2
+from tokequiv.formats.tokenizer_json import read_tokenizer_json
 from tokequiv.ops.chat import Chat
 from tokequiv.ops.encode import Encode
 from tokequiv.ops.operation import Op
@@ -58,6 +59,7 @@ class JsEngine(ProtocolEngine):
         if is_format_2(tokenizer) and not self._reads_format_2(command):
             raise format_2_refusal(source.path, "this transformers.js")
         self.start(command, f"{tokenizer}\n{json.dumps(config)}\n".encode())
+        self.version = self.version or (source.release.version if source.release else version_beside(bundle))
         self._has_template = bool(config.get("chat_template"))
         if not self._has_template and sibling(source.folder, "chat_template.jinja"):
             self.notes += (
@@ -74,11 +76,16 @@ class JsEngine(ProtocolEngine):
             return self.answer(Encode(add_special=True), ["a"]) == [[2, 0, 1]]
 
     def failed_start(self, error: Exception) -> str:
-        return f"transformers.js does not load it. Check the file, or try another --js-package.\n{error}"
+        way_out = "Check the file, or try another --js-package."
+        if "split is not a function" in str(error):
+            way_out = "Old releases need merges as `tokequiv convert --merges-as-strings` writes them."
+        return f"transformers.js does not load it. {way_out}\n{error}"
 
     @classmethod
     def describe(cls, source: Source, settings: EngineSettings) -> Description:
-        return HfEngine.describe(source, settings)
+        """It keeps the ids that added tokens declare."""
+        assert source.path
+        return with_side_files(read_tokenizer_json(source.path), source.folder)
 
     def send(self, op: Op, inputs: Sequence[Any], **fields: Any) -> list[Any]:
         if isinstance(op, Chat):

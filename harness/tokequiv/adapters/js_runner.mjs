@@ -17,10 +17,21 @@ async function* linesOf(stream) {
   }
 }
 
+async function imported(path) {
+  const url = pathToFileURL(path);
+  try {
+    return await import(url);
+  } catch (error) {
+    if (error.message !== "self is not defined") throw error;
+    globalThis.self = globalThis; // version 2 is bundled for browsers; a later one would take this for one
+    return import(`${url}?again`);
+  }
+}
+
 // The class is chosen as AutoTokenizer chooses it.
 function build(library, data, config) {
   const base = library.PreTrainedTokenizer;
-  if (!base) throw Error("the package does not export PreTrainedTokenizer");
+  if (!base) throw Error("the package exports neither PreTrainedTokenizer nor Tokenizer");
   const named = library[config.tokenizer_class?.replace(/Fast$/, "")];
   return new (named?.prototype instanceof base ? named : base)(data, config);
 }
@@ -51,27 +62,55 @@ function checked(ids) {
   return ids;
 }
 
-function operations(library, tokenizer) {
-  const decoding = (skip) => ({ skip_special_tokens: skip, clean_up_tokenization_spaces: false });
-  const idOf = (token) => (token ? (tokenizer.convert_tokens_to_ids?.(token) ?? null) : null);
+const decoding = (skip) => ({ skip_special_tokens: skip, clean_up_tokenization_spaces: false });
+
+function basics(name, version, tokenizer, encode) {
   return {
     hello: () => ({
       protocol: 1,
-      name: "transformers.js",
-      version: library.env?.version,
+      name,
+      version,
       traits: ["empty-decode"],
       wants: ["template-variables", "lone-surrogates"],
     }),
 
     encode: ({ texts, add_special, parse_special }) =>
       parse_special
-        ? each(texts, (text) => checked(tokenizer.encode(text, { add_special_tokens: add_special })))
-        : { unsupported: "transformers.js always parses special tokens" },
+        ? each(texts, (text) => checked(encode(text, { add_special_tokens: add_special })))
+        : { unsupported: `${name} always parses special tokens` },
 
     decode: ({ ids, skip_special }) => each(ids, (one) => tokenizer.decode(one, decoding(skip_special))),
+  };
+}
+
+function standalone(tokenizer) {
+  return {
+    ...basics("tokenizers.js", undefined, tokenizer, (text, options) => tokenizer.encode(text, options).ids),
+
+    pair: ({ pairs }) =>
+      each(pairs, ([text, text_pair]) => {
+        const encoded = tokenizer.encode(text, { text_pair, return_token_type_ids: true });
+        return { ids: checked(encoded.ids), type_ids: encoded.token_type_ids ?? null };
+      }),
+  };
+}
+
+function operations(library, tokenizer) {
+  const version = library.env?.version;
+  const noPair = /^[12]\./.test(version) ? [null] : []; // before 3, a second text comes before the options
+  const encode = (text, options) => tokenizer.encode(text, ...noPair, options);
+
+  function idOf(key) {
+    const token = tokenizer[key] ?? tokenizer.getToken?.(key);
+    if (!token) return null;
+    return tokenizer.convert_tokens_to_ids?.(token) ?? tokenizer.model?.tokens_to_ids?.get(token) ?? null;
+  }
+
+  return {
+    ...basics("transformers.js", version, tokenizer, encode),
 
     stop() {
-      const [bos, eos] = [idOf(tokenizer.bos_token), idOf(tokenizer.eos_token)];
+      const [bos, eos] = [idOf("bos_token"), idOf("eos_token")];
       return (bos ?? eos) === null ? { unsupported: "it tells neither BOS nor EOS" } : { bos, eos };
     },
 
@@ -91,8 +130,9 @@ function operations(library, tokenizer) {
     },
 
     // The calls that `generate` makes.
-    stream: ({ streams, skip_special }) =>
-      each(streams, ({ prompt, ids }) => {
+    stream({ streams, skip_special }) {
+      if (!library.TextStreamer) return { unsupported: "this release has no TextStreamer" };
+      return each(streams, ({ prompt, ids }) => {
         const chunks = [];
         const streamer = new library.TextStreamer(tokenizer, {
           skip_prompt: true,
@@ -103,7 +143,8 @@ function operations(library, tokenizer) {
         for (const id of ids) streamer.put([[BigInt(id)]]);
         streamer.end();
         return chunks;
-      }),
+      });
+    },
 
     pair: ({ pairs }) =>
       each(pairs, ([text, text_pair]) => {
@@ -116,8 +157,10 @@ function operations(library, tokenizer) {
 async function load(lines) {
   const nextJson = async () => JSON.parse((await lines.next()).value);
   try {
-    const library = await import(pathToFileURL(process.argv[2]));
-    return operations(library, build(library, await nextJson(), await nextJson()));
+    const library = await imported(process.argv[2]);
+    const files = [await nextJson(), await nextJson()];
+    if (library.Tokenizer && !library.PreTrainedTokenizer) return standalone(new library.Tokenizer(...files));
+    return operations(library, build(library, ...files));
   } catch (error) {
     console.error(String(error)); // Node's own report would quote a line of the minified bundle
     process.exit(1);

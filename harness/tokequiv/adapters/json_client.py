@@ -7,7 +7,7 @@ import re
 import time
 from base64 import b64encode
 from typing import Any
-from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.parse import parse_qs, unquote, urlencode, urlsplit
 
 import urllib3
 from urllib3.exceptions import ConnectTimeoutError, HTTPError
@@ -32,7 +32,7 @@ _PAUSES_WHILE_BUSY = (0.2, 0.8, 2)
 
 
 class RefusedError(Exception):
-    """The server answered this request with an error, or with something that is no JSON object."""
+    """The server answered this request with an error, or with something that is not JSON."""
 
     def __init__(self, status: int, message: str) -> None:
         super().__init__(f"HTTP {status}: {message}")
@@ -65,7 +65,7 @@ class JsonClient:
         self._has_answered = False
         # People know their server by its OpenAI base URL, but the tokenizer's routes are above /v1.
         self._root = parts.path.rstrip("/").removesuffix("/v1")
-        self._query = f"?{parts.query}" if parts.query else ""
+        self._query = parts.query
         self.parameters = {key: values[-1] for key, values in parse_qs(parts.query).items()}
         self._headers = {"Content-Type": "application/json"}
         self._secrets = [value for key, value in self.parameters.items() if key != "model"]
@@ -80,7 +80,7 @@ class JsonClient:
             self._headers["Authorization"] = f"Bearer {key}"
             self._secrets.append(key)
 
-    def request(self, route: str, body: object = None) -> dict[str, Any]:
+    def request(self, route: str, body: object = None) -> Any:
         """POST, or GET when there is no body. Raises EngineDiedError if the request ends the connection."""
         data = None if body is None else json.dumps(body, ensure_ascii=False).encode()
         status, reply = self._exchange(route, data)
@@ -90,8 +90,7 @@ class JsonClient:
                 status, reply = self._exchange(route, data)
         if status == 200:
             with contextlib.suppress(ValueError):
-                if isinstance(answer := json.loads(reply), dict):
-                    return answer
+                return json.loads(reply)
         refusal = RefusedError(status, self.quoted(reply.decode(errors="replace")))
         if status in (401, 403):
             raise TokequivError(
@@ -100,6 +99,12 @@ class JsonClient:
         if status in _BUSY:
             raise TokequivError(f"{self.url}: the server is not ready ({refusal}). Run again when it is.")
         raise refusal
+
+    def choose(self, model: str) -> None:
+        """A router tells from the query which of its models a GET is for."""
+        if "model" not in self.parameters:
+            self.parameters["model"] = model
+            self._query += "&" * bool(self._query) + urlencode({"model": model})
 
     def quoted(self, said: object) -> str:
         """The server's words, fit for a message."""
@@ -122,7 +127,7 @@ class JsonClient:
         try:
             response = self._pool.urlopen(
                 "GET" if data is None else "POST",
-                self._root + route + self._query,
+                self._root + route + (f"?{self._query}" if self._query else ""),
                 data,
                 self._headers,
                 redirect=False,

@@ -15,7 +15,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_version
 
 from tokequiv.adapters.base import Release
-from tokequiv.adapters.js_package import PACKAGE, NpmError, fetch_bundle
+from tokequiv.adapters.js_package import PACKAGE, NpmError, fetch_bundle, package_of
 from tokequiv.adapters.table import entry_of
 from tokequiv.errors import TokequivError
 from tokequiv.formats.files import cache_dir, read_text
@@ -93,7 +93,9 @@ def _npm_release(version: str, offline: bool) -> Release:
         try:
             bundle = fetch_bundle(version)
         except NpmError as error:
-            raise _NotInstalledError(f"{error}. `npm view {PACKAGE} versions` lists the releases.") from None
+            raise _NotInstalledError(
+                f"{error}. `npm view {package_of(version)} versions` lists the releases."
+            ) from None
         folder.mkdir()
         (folder / _BUNDLE).write_bytes(bundle)
 

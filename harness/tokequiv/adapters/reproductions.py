@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from tokequiv.adapters.drivers.hf import Line0, line_of
+from tokequiv.adapters.js_package import BEFORE_3, STANDALONE, package_of
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,44 @@ def _on_tokenizers(script: Mapping[str, str]) -> Reproduction:
     return Reproduction("python", "pip install tokenizers==$version", script["setup"], ops)
 
 
+_JS_FILES = """import fs from "node:fs";
+import path from "node:path";
+import * as library from "PACKAGE";
+const read = (file) => (fs.existsSync(file) ? JSON.parse(fs.readFileSync(file, "utf8")) : {});
+const file = $path;
+const config = read(path.join(path.dirname(file), "tokenizer_config.json"));
+const Tokenizer = CLASS;
+const tokenizer = new Tokenizer(read(file), config);
+const print = (answer) => console.log(JSON.stringify(answer));"""
+_JS_CLASS = 'library[config.tokenizer_class?.replace(/Fast$$/, "")] ?? library.PreTrainedTokenizer'
+_JS_OPS = {
+    "encode": "print(tokenizer.encode($text, { add_special_tokens: $add_special }));",
+    "decode": f"print(tokenizer.decode($ids, {_JS_DECODING}));",
+    "pair": """const [text, text_pair] = $pair;
+const encoded = tokenizer(text, { text_pair, return_tensor: false, return_token_type_ids: true });
+print({ ids: encoded.input_ids, type_ids: encoded.token_type_ids ?? null });""",
+    "chat": """const { messages, tools, add_generation_prompt, template, variables } = $conversation;
+const options = { ...variables, tools, add_generation_prompt, chat_template: template };
+print(tokenizer.apply_chat_template(messages, { ...options, return_tensor: false, return_dict: false }));""",
+}
+_OTHER_JS_OPS = {
+    BEFORE_3: {"encode": "print(tokenizer.encode($text, null, { add_special_tokens: $add_special }));"},
+    STANDALONE: {
+        "encode": "print(tokenizer.encode($text, { add_special_tokens: $add_special }).ids);",
+        "pair": """const [text, text_pair] = $pair;
+const encoded = tokenizer.encode(text, { text_pair, return_token_type_ids: true });
+print({ ids: encoded.ids, type_ids: encoded.token_type_ids ?? null });""",
+    },
+}
+
+
+def _on_javascript(package: str) -> Reproduction:
+    maker = "library.Tokenizer" if package == STANDALONE else _JS_CLASS
+    setup = _JS_FILES.replace("PACKAGE", package).replace("CLASS", maker)
+    needs = f"npm install {package}@$version; save as a .mjs file"
+    return Reproduction("javascript", needs, setup, _JS_OPS | _OTHER_JS_OPS.get(package, {}))
+
+
 _REPRODUCTIONS = {
     "spm": Reproduction(
         "python",
@@ -40,29 +79,6 @@ processor = SentencePieceProcessor(model_file=$path)""",
         {
             "encode": "print(processor.encode($text))  # BOS and EOS are the caller's to add",
             "decode": "print(ascii(processor.decode($ids)))",
-        },
-    ),
-    "js": Reproduction(
-        "javascript",
-        "npm install @huggingface/transformers@$version; save as a .mjs file",
-        """import fs from "node:fs";
-import path from "node:path";
-import * as library from "@huggingface/transformers";
-const read = (file) => (fs.existsSync(file) ? JSON.parse(fs.readFileSync(file, "utf8")) : {});
-const file = $path;
-const config = read(path.join(path.dirname(file), "tokenizer_config.json"));
-const Tokenizer = library[config.tokenizer_class?.replace(/Fast$$/, "")] ?? library.PreTrainedTokenizer;
-const tokenizer = new Tokenizer(read(file), config);
-const print = (answer) => console.log(JSON.stringify(answer));""",
-        {
-            "encode": "print(tokenizer.encode($text, { add_special_tokens: $add_special }));",
-            "decode": f"print(tokenizer.decode($ids, {_JS_DECODING}));",
-            "pair": """const [text, text_pair] = $pair;
-const encoded = tokenizer(text, { text_pair, return_tensor: false, return_token_type_ids: true });
-print({ ids: encoded.input_ids, type_ids: encoded.token_type_ids ?? null });""",
-            "chat": """const { messages, tools, add_generation_prompt, template, variables } = $conversation;
-const options = { ...variables, tools, add_generation_prompt, chat_template: template };
-print(tokenizer.apply_chat_template(messages, { ...options, return_tensor: false, return_dict: false }));""",
         },
     ),
     "transformers": Reproduction(
@@ -118,4 +134,6 @@ print(ascii(out.raw[:size].decode(errors="replace")))""",
 
 
 def reproduction_for(engine: str, version: str) -> Reproduction | None:
+    if engine == "js":
+        return _on_javascript(package_of(version))
     return _on_tokenizers(line_of(version).script) if engine == "hf" else _REPRODUCTIONS.get(engine)

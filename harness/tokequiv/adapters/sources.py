@@ -19,7 +19,16 @@ from tokequiv.adapters.table import ENGINES, entry_of, native_engine
 from tokequiv.errors import TokequivError
 from tokequiv.formats.files import refuse_placeholder
 
-TOKENIZER_FORMATS = ("tokenizer.json", "sentencepiece", "gguf", "vocab.json", "tiktoken")
+TOKENIZER_FORMATS = (
+    "tokenizer.json",
+    "sentencepiece",
+    "gguf",
+    "vocab.json",
+    "tiktoken",
+    "rwkv",
+    "vocab.txt",
+    "characters",
+)
 _DISCOVERED_ENGINES = ("hf", "spm", "gguf", "bpe", "js")
 _ENCODING_NAME = re.compile(r"[\w-]+")
 
@@ -170,7 +179,7 @@ def _first_of(place: Place, formats: Sequence[str], beside: Found | None = None)
 
 
 def _whole_folder(engine: str, place: Place) -> list[_Match]:
-    """AutoTokenizer also reads files that no other engine does, such as vocab.txt."""
+    """AutoTokenizer also reads files that no other engine does, such as Marian's source.spm."""
     has_config = {"tokenizer_config.json", "config.json"}.intersection(place.files)
     if engine == "transformers" and has_config and (folder := place.side_folder()):
         return [_match(engine, Found(None, "", place.location_of(), folder, folder, place.notes), place)]

@@ -25,7 +25,7 @@ from tokequiv.formats.affixes import edge_ids
 from tokequiv.formats.description import STAGE_FIELDS, AddedToken, Description, Step
 from tokequiv.formats.steps import BYTE_SPELLING
 from tokequiv.formats.surface import BYTE_ALPHABET
-from tokequiv.formats.tokenizer_json import to_tokenizer_json
+from tokequiv.formats.tokenizer_json import to_tokenizer_json, with_library_ids
 
 Word = str | int
 """A word in the vocabulary's spelling, or the id of an added token."""
@@ -107,15 +107,9 @@ def _as_characters(ids: list[int]) -> str:
 
 
 def as_numbered(description: Description) -> list[AddedToken]:
-    """The library numbers the added tokens that its model lacks on from its size, whatever they declare."""
+    """The added tokens as the library numbers them when it is handed the description."""
     added = sorted((token for token in description.added if token.content), key=lambda token: token.id)
-    if not added:
-        return []
-    ids = {piece: index for index, piece in enumerate(description.tokens) if piece is not None}
-    size = len(description.tokens) if description.model == "Unigram" else len(ids)
-    new = dict.fromkeys(token.content for token in added if token.content not in ids)
-    ids |= {content: index for index, content in enumerate(new, size)}
-    return [replace(token, id=ids[token.content]) for token in added]
+    return with_library_ids(added, description)
 
 
 def _runs(steps: Sequence[Step]) -> Iterator[tuple[Step, ...]]:

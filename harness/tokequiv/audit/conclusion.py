@@ -27,6 +27,7 @@ from tokequiv.explain import blame, fragments, gguf_fixes, summary, telling
 from tokequiv.explain.explainer import MOST_SEGMENTATIONS
 from tokequiv.explain.reading import SEGMENTATION
 from tokequiv.formats.accept_writing import Change, change_entries
+from tokequiv.ops.decode import Decode
 from tokequiv.ops.encode import Encode
 from tokequiv.prove.argument import CLAIMABLE
 from tokequiv.report.finding import Finding
@@ -176,7 +177,10 @@ def _with_blame(
         each.known for each in audit.comparisons.values() if each is not comparison and not each.stopped
     ]
     with comparison.explaining():
-        if pair.candidate.is_gguf and isinstance(witness.op, Encode) and not witness.failure:
+        of_keys = isinstance(witness.op, Encode) or (
+            isinstance(witness.op, Decode) and pair.candidate.literal
+        )
+        if pair.candidate.is_gguf and of_keys and not witness.failure:
             # Advice in tokenizer.json's terms is of no use here.
             finding = replace(finding, fix=gguf_fixes.gguf_fix(pair, cause, witness))
         odd, sentence = blame.blame(

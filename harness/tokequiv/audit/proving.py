@@ -20,7 +20,7 @@ from tokequiv.prove.added_tokens import in_contexts
 from tokequiv.prove.argument import Argument
 from tokequiv.report.model import Report
 
-_BORROWING = ("vocab.json", "tiktoken")
+_BORROWING = ("vocab.json", "vocab.txt", "tiktoken")
 _SEARCHING_CASES = ("test_identity", "test_encoding")
 _SPOT_CHECKED_TOKENS = 500
 _log = logging.getLogger("tokequiv")

@@ -5,6 +5,7 @@ from functools import cache
 from itertools import compress
 
 from tokequiv.adapters.chat_template import configured_tokens, role_tokens
+from tokequiv.adapters.server_chats import WANTS_A_DATE, dated
 from tokequiv.audit.checker import Checker
 from tokequiv.audit.comparison import Comparison
 from tokequiv.compare.judges.answers import Answers
@@ -15,6 +16,7 @@ from tokequiv.inputs.conversations import basic_conversations
 from tokequiv.inputs.serving import chats
 from tokequiv.ops.answers import Failure
 from tokequiv.ops.chat import Chat
+from tokequiv.ops.conversation_features import Conversation
 from tokequiv.ops.stream import PromptAndIds, Stream
 
 
@@ -48,9 +50,17 @@ def chats_alike(check: Checker) -> None:
                 continue
             names = [name for name in reference.templates or () if name != "default"]
             named = [{**each, "template": name} for name in names for each in basic_conversations()]
-            checker.ask([Chat()], [*conversations(), *named])
+            checker.ask([Chat()], _for(comparison, [*conversations(), *named]))
             if reference.templates and not comparison.pair.cannot(Chat()):
                 _take_branches(checker, comparison, search)
+
+
+def _for(comparison: Comparison, conversations: list[Conversation]) -> list[Conversation]:
+    """A server's clock cannot be set, but many templates take the date from a variable where there is one."""
+    sides = comparison.judges.reference, comparison.judges.candidate
+    if not any(WANTS_A_DATE in each.side.runner.wants for each in sides):
+        return conversations
+    return dated(sides[0].templates or sides[1].templates or {}, conversations)
 
 
 def _template_tokens(side: Side) -> dict[str, str]:
@@ -69,10 +79,11 @@ def _take_branches(
     # What only the candidate's template takes is no use of the model that the reference stands for.
     further = [each for each, _ in theirs.conversations if theirs is not ours]
     further = list(compress(further, (isinstance(each, list) for each in reference.ask(Chat(), further))))
-    check.ask([Chat()], [*(each for each, _ in ours.conversations), *further])
+    asked = _for(comparison, [*(each for each, _ in ours.conversations), *further])
+    check.ask([Chat()], asked)
     compared = (
         taken
-        for conversation, taken in ours.conversations
+        for conversation, (_, taken) in zip(asked, ours.conversations, strict=False)
         if all(
             isinstance(each.given(Chat(), conversation), list | Failure) for each in (reference, candidate)
         )

@@ -23,6 +23,7 @@ from tokequiv.explain.pre_names import matching_pre_names
 from tokequiv.formats.description import Description
 from tokequiv.formats.files import cache_dir, sha256_of, write_text
 from tokequiv.formats.format_2 import FORMAT_2
+from tokequiv.formats.rwkv import is_longest_match
 from tokequiv.formats.write_gguf import write_gguf
 from tokequiv.formats.write_tokenizer_json import files_written, write_tokenizer_json
 from tokequiv.inputs.corpora import check_corpus
@@ -150,6 +151,8 @@ def _check_replaceable(files: list[Path], source: Source, force: bool) -> None:
 
 def _choose_pre(description: Description) -> tuple[str | None, str | None]:
     """The name to write, and a text that it gets wrong, if no name is right."""
+    if is_longest_match(description):
+        return None, None
     choice = matching_pre_names(description)
     if not choice.names:
         _say(

@@ -9,7 +9,7 @@ from functools import partial
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
-from tokequiv.formats.description import STAGE_FIELDS, AddedToken, Description, Step
+from tokequiv.formats.description import ADDED_TOKEN, STAGE_FIELDS, AddedToken, Description, Step
 from tokequiv.formats.format_2 import came_from_format_2
 
 _OFFSETS_ONLY = ("trim_offsets",)
@@ -106,6 +106,13 @@ def _change(stage: str, old: Sequence[Step], new: Sequence[Step]) -> str:
     return f"The candidate's {stage} has {_name(new)} where the reference's has {_name(old)}."
 
 
+def _ignored(steps: Sequence[Step], *descriptions: Description) -> str:
+    # No key stands for a replacement of anything but spaces.
+    types = {step["type"] for step in steps if step["type"] != "Replace" or " " in _short(step["pattern"])}
+    said = (sentence for each in descriptions for kind, sentence in each.ignored if kind in types)
+    return "".join(f" {sentence}" for sentence in dict.fromkeys(said))
+
+
 def _as_format_2_has_it(stage: str, *descriptions: Description) -> str:
     if stage != "pre-tokenizer" or not any(map(came_from_format_2, descriptions)):
         return ""
@@ -146,7 +153,9 @@ def _stage_differences(stage: str, reference: Description, candidate: Descriptio
         yield Difference(
             key=f"file:{stage}:{digest([[text for text, _ in side] for side in (before, after)])}",
             stage=stage,
-            sentence=_change(stage, old, new) + _as_format_2_has_it(stage, reference, candidate),
+            sentence=_change(stage, old, new)
+            + _as_format_2_has_it(stage, reference, candidate)
+            + _ignored([*old, *new], reference, candidate),
             adopt=partial(_splice, field, edit[0], old, new),
             fix=_fix_in_format_2([field], candidate)
             or f'Give the candidate the reference\'s "{field}": {_short(getattr(reference, field))}',
@@ -164,7 +173,8 @@ def _both_front_stages(reference: Description, candidate: Description) -> Differ
         stage="pre-tokenizer",
         sentence=f"The candidate prepares text with {_name(front(candidate))}, "
         f"the reference with {_name(front(reference))}."
-        + _as_format_2_has_it("pre-tokenizer", reference, candidate),
+        + _as_format_2_has_it("pre-tokenizer", reference, candidate)
+        + _ignored([*front(reference), *front(candidate)], reference, candidate),
         adopt=_setting(normalizer=candidate.normalizer, pre_tokenizer=candidate.pre_tokenizer),
         fix=_fix_in_format_2(["normalizer", "pre_tokenizer"], candidate)
         or 'Give the candidate the reference\'s "normalizer" and "pre_tokenizer".',
@@ -186,7 +196,11 @@ def _with_tokens_of(candidate: Description, description: Description) -> Descrip
     # Padding in the place of a lost token is the same loss, seen in decoding.
     padded = sorted(candidate.padding_ids.intersection(token.id for token in description.added))
     kept += [AddedToken(index, candidate.pieces[index] or "") for index in padded]
-    return replace(description, added=tuple(kept))
+    if not any(kind == ADDED_TOKEN for kind, _ in description.ignored):
+        return replace(description, added=tuple(kept))
+    # The library would renumber them again, unless its model has them.
+    placed = {token.content: token.id for token in kept}
+    return replace(description, added=tuple(kept), aliases={**description.aliases, **placed})
 
 
 def _added_differences(reference: Description, candidate: Description) -> Iterator[Difference]:
@@ -215,14 +229,20 @@ def _added_differences(reference: Description, candidate: Description) -> Iterat
         "has another id for": [c for c in ours if c in theirs and ours[c].id != theirs[c].id],
     }
     if any(groups.values()):
+        renumbering = (
+            _ignored([{"type": ADDED_TOKEN}], reference, candidate) if groups["has another id for"] else ""
+        )
         yield Difference(
             key=f"file:added-tokens:{digest(sorted((t.id, t.content) for t in theirs.values()))}",
             stage="added-tokens",
             sentence="The candidate "
             + ", and ".join(f"{what} {some(contents)}" for what, contents in groups.items() if contents)
-            + ".",
+            + "."
+            + renumbering,
             adopt=partial(_with_tokens_of, candidate),
-            fix="Give the candidate the reference's added tokens, at the same ids.",
+            fix='Put the added tokens into "vocab" too, or declare the ids that the library gives them.'
+            if renumbering
+            else "Give the candidate the reference's added tokens, at the same ids.",
             pieces=tuple(content for contents in groups.values() for content in contents),
         )
 
@@ -280,6 +300,8 @@ def _model_change(reference: Description, candidate: Description) -> _ModelChang
         return _ModelChange(
             f"The vocabularies differ at the id {some(renamed)} (the piece {some(pieces)}).", pieces
         )
+    if shared := sorted({piece for piece, _ in reference.aliases.items() ^ candidate.aliases.items()}):
+        return _ModelChange(f"On one side only, {some(shared)} shares its id with another piece.", shared)
     if reference.model == "Unigram":
         rescored = [
             piece
@@ -320,7 +342,9 @@ def _model_differences(reference: Description, candidate: Description) -> Iterat
                 )
     if change := _model_change(reference, candidate):
         sentence, names, merges = change
-        model = {name: getattr(candidate, name) for name in ("model", "tokens", "merges", "scores")}
+        model = {
+            name: getattr(candidate, name) for name in ("model", "tokens", "merges", "scores", "aliases")
+        }
         if reference.model != candidate.model:
             model["model_options"] = candidate.model_options
         contents = {token.content for each in (reference, candidate) for token in each.added}

@@ -98,4 +98,6 @@ def _file_or_runtime(pair: Pair, cause: Cause, votes: Votes) -> str | None:
         return None
     if gguf_can_express(pair, cause):
         return "The file is wrong: it does not say what the reference does."
+    if candidate.description and any(said in cause.sentence for _, said in candidate.description.ignored):
+        return "The runtime is wrong: it ignores a key that the file stores for this stage."
     return f"GGUF cannot express this stage: none of its keys gives the reference's {cause.stage}."

@@ -14,20 +14,22 @@ from tokequiv.compare.side import Side
 from tokequiv.errors import TokequivError
 from tokequiv.excuse.cause import Cause
 from tokequiv.excuse.rules import Rules
+from tokequiv.formats.gguf_keys import REACH
 from tokequiv.formats.gguf_metadata import read_metadata, write_vocab_only
 
 _PRE = "tokenizer.ggml.pre"
 _SWITCHES = {
-    "post-processor": ("add_bos_token", "add_eos_token", "add_sep_token"),
+    "post-processor": ("add_bos_token", "add_eos_token"),
     "normalizer": (
         "add_space_prefix",
         "remove_extra_whitespaces",
+        "normalizer.nfc",
         "normalizer.lowercase",
         "normalizer.strip_accents",
     ),
     "pre-tokenizer": ("add_space_prefix", "remove_extra_whitespaces"),
+    "decoder": ("add_space_prefix",),
 }
-_WORDPIECE_ONLY = ("add_sep_token", "normalizer.lowercase", "normalizer.strip_accents")
 
 
 def _matching_pre(pair: Pair) -> tuple[str, ...]:
@@ -56,13 +58,12 @@ def _changes(pair: Pair, cause: Cause) -> Iterator[tuple[str, Any, str]]:
         for name in _matching_pre(pair)[:1]:
             if name != candidate.metadata.get(_PRE):
                 yield _PRE, name, f"--pre-tokenizer {shlex.quote(name)}"
-    if not (cause.patch and cause.patch.from_file) and cause.stage != "post-processor":
+    in_the_file = pair.candidate.literal or (cause.patch and cause.patch.from_file)
+    if not in_the_file and cause.stage != "post-processor":
         return  # the file already says what the reference does
     for name in _SWITCHES.get(cause.stage, ()):
         key = f"tokenizer.ggml.{name}"
-        if (name in _WORDPIECE_ONLY) <= (candidate.model == "WordPiece") and (
-            cause.stage == "post-processor" or not candidate.byte_level
-        ):
+        if candidate.metadata.get("tokenizer.ggml.model") in REACH[name].models:
             yield from ((key, value, "") for value in (True, False) if value != candidate.metadata.get(key))
     for role in ("bos", "eos") if cause.stage == "post-processor" and reference else ():
         index = reference.serving.special_ids.get(role) if reference else None

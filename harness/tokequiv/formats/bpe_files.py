@@ -30,7 +30,7 @@ def read_bpe_files(path: Path, folder: Path | None, lender: Description | None =
     if lender is None and (beside := sibling(folder, "tokenizer.json")):
         lender, origin = read_tokenizer_json(beside), beside.name
     options = lender.model_options if lender and lender.model == "BPE" else MODEL_DEFAULTS["BPE"]
-    tokens = _read_vocab(path)
+    tokens = read_vocab(path)
     merges_path = _merges_path(path)
     try:
         merges = checked_merges(_merge_lines(read_text(merges_path)), tokens, options)
@@ -58,7 +58,7 @@ def has_stages(description: Description) -> bool:
     return any(getattr(description, name) for name in STAGE_FIELDS.values())
 
 
-def _read_vocab(path: Path) -> list[str | None]:
+def read_vocab(path: Path) -> list[str | None]:
     vocab = read_json(path)
     try:
         if not isinstance(vocab, dict) or not vocab:

@@ -15,6 +15,11 @@ STAGE_FIELDS = {
     "decoder": "decoder",
 }
 """A stage's name in reports, and its field here and in tokenizer.json."""
+ADDED_TOKEN = "AddedToken"
+"""Stands for a type of step in `Description.ignored`."""
+Format = Literal[
+    "tokenizer.json", "sentencepiece", "gguf", "vocab.json", "tiktoken", "vocab.txt", "characters", "rwkv"
+]
 
 
 @dataclass(frozen=True)
@@ -69,10 +74,14 @@ class Description:
     """The format's own scalar keys, such as tokenizer.ggml.pre, for naming a fix."""
     notes: tuple[str, ...] = ()
     """Sentences for the report: what was switched off, assumed or borrowed."""
-    format: Literal["tokenizer.json", "sentencepiece", "gguf", "vocab.json", "tiktoken"] = "tokenizer.json"
+    format: Format = "tokenizer.json"
     lost: tuple[tuple[str, str], ...] = ()
     """What the file says of encoding and the fields above do not hold, which rules out a proof. Each is a
     stage and a clause."""
+    aliases: Mapping[str, int] = field(default_factory=dict)
+    """Pieces that share their id with the one in `tokens`."""
+    ignored: tuple[tuple[str, str], ...] = ()
+    """What the file stores and its runtime does not heed: a type of step, and a sentence that says so."""
 
     def with_stage(self, name: str, steps: Sequence[Step]) -> "Description":
         """`name` is a value of STAGE_FIELDS."""
@@ -90,7 +99,8 @@ class Description:
 
     @cached_property
     def ids(self) -> dict[str, int]:
-        return {piece: index for index, piece in enumerate(self.pieces) if piece is not None}
+        own = {piece: index for index, piece in enumerate(self.pieces) if piece is not None}
+        return {**self.aliases, **own} if self.aliases else own
 
     @cached_property
     def special_ids(self) -> frozenset[int]:

@@ -20,6 +20,8 @@ class Pre:
     add_bos: bool = False
     """This and `add_sep` hold where the file has no key of its own for them."""
     add_sep: bool = False
+    forces_bos: bool = False
+    """BOS is added even where the file says no."""
     normalizer: tuple[Step, ...] = ()
     spelling: Literal["bytes", "metaspace", "plain"] = "bytes"
     """How the pieces spell a space: Ġ, ▁ or as it is."""
@@ -191,7 +193,7 @@ _FAMILIES = {
         _either(_CONTRACTION, _LEAD + r"(?:\p{L}|\p{M}|\u200C|\u200D)+", _THREE_DIGITS, _SIGNS, _LINES)
     ),
     "zonos3": _byte_level(r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]{2,}[\r\n/]*| +(?!\S)"),
-    "gemma4 granite-embed-multi-311m": replace(_UNSPLIT, add_bos=True),
+    "gemma4 granite-embed-multi-311m": replace(_UNSPLIT, add_bos=True, forces_bos=True),
     "sarvam-moe domyn-small": _UNSPLIT,
     "mmbert": Pre((metaspace_step("always", split=True),), spelling="metaspace", added_newlines=True),
     "soprano": Pre(

@@ -1,4 +1,4 @@
-"""The tokenizer that a GGUF's metadata describes, without the habits of any runtime."""
+"""The tokenizer that a GGUF's metadata describes, with each key meaning what it does to llama.cpp."""
 
 import base64
 from collections.abc import Callable, Iterator, Mapping
@@ -10,18 +10,20 @@ from typing import Any
 from tokequiv.errors import TokequivError
 from tokequiv.formats.description import Description, Serving, Step
 from tokequiv.formats.gguf_affixes import post_processor
+from tokequiv.formats.gguf_keys import REACH, SCHEME
 from tokequiv.formats.gguf_metadata import Metadata, read_metadata
 from tokequiv.formats.gguf_pre import PRE_TOKENIZERS, Pre
 from tokequiv.formats.gguf_vocabulary import ID_KEYS, PREFIX, Vocabulary, require_utf8
+from tokequiv.formats.limits import MAX_MERGES
+from tokequiv.formats.rwkv import longest_match
 from tokequiv.formats.score_merges import merges_from_scores
-from tokequiv.formats.steps import TEXT_END, TEXT_START, metaspace_step, replace_step
+from tokequiv.formats.steps import TEXT_END, metaspace_step, replace_step
 from tokequiv.formats.surface import METASPACE
 from tokequiv.formats.token_types import BYTE, NORMAL
-from tokequiv.formats.tokenizer_json import MODEL_DEFAULTS, checked_merges, with_defaults
+from tokequiv.formats.tokenizer_json import MODEL_DEFAULTS, with_defaults
 
 _TEMPLATE_KEY = "tokenizer.chat_template"
 _EMBEDDED_KEYS = (_TEMPLATE_KEY, "tokenizer.huggingface.json", "tokenizer.rwkv.world")
-_SCHEME = "metaspace.prepend_scheme"
 _SCHEMES = ("always", "first", "never")
 _TRY_LLAMA_CPP = "Correct the key or, if your llama.cpp knows the name, audit the file with `llamacpp:`."
 
@@ -56,21 +58,27 @@ def describe_metadata(metadata: Metadata, origin: object) -> Description:
 
 def _describe(metadata: Metadata, vocabulary: Vocabulary) -> Description:
     pre = _pre(vocabulary)
+    _check_scheme(vocabulary, pre)
     description = _MODELS[vocabulary.model](vocabulary, pre)
     if vocabulary.model != "bert" and vocabulary.scalar("clean_spaces", False):
         vocabulary.notes.append(f"{PREFIX}clean_spaces was switched off, as clean-up is in every engine.")
+    normalizer = (*_unicode_normalizer(vocabulary), *description.normalizer)
+    affixes = post_processor(vocabulary, pre)
+    for name in ("add_space_prefix", "remove_extra_whitespaces"):
+        vocabulary.heeded(name, False)
     ids = vocabulary.special_ids
     return replace(
         description,
         model_options={**MODEL_DEFAULTS[description.model], **description.model_options},
         added=vocabulary.added_tokens(newlines=pre.added_newlines),
-        normalizer=(*_unicode_normalizer(vocabulary), *description.normalizer),
-        post_processor=post_processor(vocabulary, pre),
+        normalizer=normalizer,
+        post_processor=affixes,
         padding_ids=vocabulary.padding_ids,
         serving=Serving(
             special_ids=ids,
             stop_ids=frozenset(ids[role] for role in ("eos", "eot", "eom") if role in ids),
             chat_templates=_chat_templates(metadata),
+            contradictions=tuple(vocabulary.contradictions),
         ),
         metadata={
             key: value.encode(errors="replace").decode() if isinstance(value, str) else value
@@ -81,6 +89,7 @@ def _describe(metadata: Metadata, vocabulary: Vocabulary) -> Description:
         },
         notes=tuple(vocabulary.notes),
         format="gguf",
+        ignored=tuple(vocabulary.ignored),
     )
 
 
@@ -89,7 +98,7 @@ def _pre(vocabulary: Vocabulary) -> Pre:
     if vocabulary.model == "gemma4":
         return PRE_TOKENIZERS["gemma4"]
     if vocabulary.model != "gpt2":
-        return Pre((), add_bos=vocabulary.model != "t5", add_sep=vocabulary.model == "bert")
+        return Pre((), add_bos=vocabulary.model in ("llama", "bert"), add_sep=vocabulary.model == "bert")
     if not (name := vocabulary.scalar("pre", "")):
         vocabulary.notes.append(
             f"{PREFIX}pre is missing, which means `default`: the split of hardly any model."
@@ -99,24 +108,75 @@ def _pre(vocabulary: Vocabulary) -> Pre:
     return PRE_TOKENIZERS[name or "default"]
 
 
-def _merged(vocabulary: Vocabulary, pre: Pre) -> Description:
-    if not vocabulary.has("merges"):
+def _check_scheme(vocabulary: Vocabulary, pre: Pre) -> None:
+    scheme = vocabulary.scalar(SCHEME, "")
+    if scheme and scheme not in _SCHEMES:
+        raise _UnknownNameError(SCHEME, scheme, dict.fromkeys(_SCHEMES))
+    stated = f"{PREFIX}{SCHEME} is {scheme!r}"
+    if vocabulary.model in REACH[SCHEME].models:
+        if scheme == "always":
+            raise ValueError(f"{stated}, with which llama.cpp does not load a BPE model")
+        if scheme == "first" and pre.spelling != "metaspace":
+            raise ValueError(
+                f"{stated}, so llama.cpp adds a {METASPACE}, which is no space in this vocabulary"
+            )
+    elif scheme:
+        vocabulary.overrule(SCHEME, "")
+        if vocabulary.model in ("llama", "t5") and (prefix := _has_prefix(vocabulary)) == (scheme == "never"):
+            does = "adds a" if prefix else "adds no"
+            key = "remove_extra_whitespaces" if prefix and _squeezes(vocabulary) else "add_space_prefix"
+            vocabulary.contradictions.append(
+                f"{stated}, but llama.cpp goes by {PREFIX}{key}, and {does} prefix."
+            )
+
+
+def _squeezes(vocabulary: Vocabulary) -> bool:
+    return vocabulary.model == "t5" and vocabulary.scalar("remove_extra_whitespaces", False)
+
+
+def _has_prefix(vocabulary: Vocabulary) -> bool:
+    """Where llama.cpp squeezes spaces, it puts one before every word, the first included."""
+    return _squeezes(vocabulary) or vocabulary.heeded("add_space_prefix", vocabulary.model == "llama")
+
+
+def _merges(vocabulary: Vocabulary) -> tuple[list[tuple[str, str]], list[str]]:
+    """Those within the vocabulary, and the others, which llama.cpp loads too."""
+    if not vocabulary.has("merges") and vocabulary.scalar("pre", "") != "kimi-k2":
         raise ValueError(f"the model {vocabulary.model!r} needs {PREFIX}merges, which is missing")
-    merges = checked_merges(vocabulary.array("merges", str), vocabulary.tokens, {})
+    stored = vocabulary.array("merges", str)
+    if len(stored) > MAX_MERGES:
+        raise ValueError(f"{len(stored)} merges are more than the limit of {MAX_MERGES}")
+    known = {piece: piece for piece in vocabulary.tokens}
+    inside, outside = [], []
+    for merge in dict.fromkeys(stored):  # llama.cpp keeps a repeated merge's first rank, tokenizers its last
+        left, _, right = merge[1:].partition(" ")  # the first character may be a space of the token's own
+        if (left := merge[:1] + left) in known and right in known and left + right in known:
+            inside.append((known[left], known[right]))
+        elif right and not merge.startswith("#version"):
+            outside.append(merge)
+    return inside, outside
+
+
+def _merged(vocabulary: Vocabulary, pre: Pre) -> Description:
+    merges, outside = _merges(vocabulary)
     options: dict[str, Any] = {"ignore_merges": pre.ignore_merges}
     if pre.spelling != "bytes":
         options |= _fallback(vocabulary, to_bytes=pre.spelling == "metaspace")
     description = Description(
         "BPE", vocabulary.tokens, merges, model_options=options, normalizer=pre.normalizer
     )
+    if outside:
+        stray = f"{PREFIX}merges has {outside[0]!r:.80}, which needs a token that the vocabulary lacks"
+        vocabulary.contradictions.append(f"{stray} (such merges: {len(outside)}). llama.cpp loads them.")
+        vocabulary.notes.append(
+            "`gguf` runs without the merges that need a missing token; llama.cpp does not."
+        )
+        description = replace(description, lost=(("model", f"{stray}."),))
     if pre.spelling == "metaspace":
-        description = _with_metaspace(description, vocabulary, prefix=False)
+        description = _with_metaspace(description, vocabulary)
         return replace(description, pre_tokenizer=(*description.pre_tokenizer, *pre.steps))
-    if pre.spelling == "plain":
-        return replace(description, pre_tokenizer=pre.steps, decoder=({"type": "Fuse"},))
-    last = {**pre.steps[-1], "add_prefix_space": vocabulary.scalar("add_space_prefix", False)}
-    decoder = with_defaults({"type": "ByteLevel"})
-    return replace(description, pre_tokenizer=(*pre.steps[:-1], last), decoder=(decoder,))
+    decoder = {"type": "Fuse"} if pre.spelling == "plain" else with_defaults({"type": "ByteLevel"})
+    return replace(description, pre_tokenizer=pre.steps, decoder=(decoder,))
 
 
 def _scored(vocabulary: Vocabulary, pre: Pre) -> Description:
@@ -129,21 +189,22 @@ def _scored(vocabulary: Vocabulary, pre: Pre) -> Description:
     options = _fallback(vocabulary, to_bytes="<0x00>" in tokens or BYTE in vocabulary.types) | {
         "fuse_unk": True
     }
-    return _with_metaspace(Description("BPE", tokens, merges, scores, options), vocabulary, prefix=True)
+    return _with_metaspace(Description("BPE", tokens, merges, scores, options), vocabulary)
 
 
 def _unigram(vocabulary: Vocabulary, pre: Pre) -> Description:
     if not vocabulary.scores:
         raise ValueError(f"the model 't5' needs {PREFIX}scores, which is missing")
-    byte_fallback = BYTE in vocabulary.types
-    options = {"unk_id": _required_id(vocabulary, "unk"), "byte_fallback": byte_fallback}
+    options = {
+        "unk_id": _required_id(vocabulary, "unk")
+    }  # llama.cpp decodes byte tokens, but never gives one
     description = Description("Unigram", vocabulary.tokens, (), vocabulary.scores, options)
-    description = _with_metaspace(description, vocabulary, prefix=False)
+    description = _with_metaspace(description, vocabulary)
     if not any(METASPACE in token[1:] for token in vocabulary.tokens):
         # No piece crosses a word, and tokenizer.json files score word by word, which settles ties.
         by_word = metaspace_step("never", split=True)
         description = replace(description, pre_tokenizer=(*description.pre_tokenizer, by_word))
-    if not byte_fallback:
+    if BYTE not in vocabulary.types:
         scheme = "always" if description.decoder[-1]["type"] == "Strip" else "never"
         description = replace(description, decoder=(metaspace_step(scheme, split=True),))
     return description
@@ -175,6 +236,7 @@ _MODELS: Mapping[str, Callable[[Vocabulary, Pre], Description]] = {
     "gemma4": _merged,
     "bert": _word_piece,
     "t5": _unigram,
+    "rwkv": lambda vocabulary, _: longest_match(vocabulary.tokens),
 }
 
 
@@ -191,35 +253,28 @@ def _fallback(vocabulary: Vocabulary, *, to_bytes: bool) -> dict[str, Any]:
 
 
 def _unicode_normalizer(vocabulary: Vocabulary) -> Iterator[Step]:
-    if vocabulary.scalar("normalizer.nfc", False):
+    if vocabulary.heeded("normalizer.nfc", False):
         yield {"type": "NFC"}
-    if vocabulary.model == "bert":
-        return
-    if vocabulary.scalar("normalizer.strip_accents", False):
-        yield from ({"type": "NFD"}, {"type": "StripAccents"})
-    if vocabulary.scalar("normalizer.lowercase", False):
-        yield {"type": "Lowercase"}
-    if charsmap := bytes(byte & 0xFF for byte in vocabulary.array("precompiled_charsmap", int)):
+    for name in ("normalizer.lowercase", "normalizer.strip_accents"):
+        vocabulary.heeded(name, False)
+    if vocabulary.model != "t5":
+        vocabulary.overrule("precompiled_charsmap", [])
+    elif charsmap := bytes(byte & 0xFF for byte in vocabulary.array("precompiled_charsmap", int)):
         if int.from_bytes(charsmap[:4], "little") + 4 >= len(charsmap):
             raise ValueError(f"{PREFIX}precompiled_charsmap is cut off")
         yield {"type": "Precompiled", "precompiled_charsmap": base64.b64encode(charsmap).decode()}
 
 
-def _with_metaspace(description: Description, vocabulary: Vocabulary, *, prefix: bool) -> Description:
-    """Spaces become ▁. A stated prepend scheme is more exact than `add_space_prefix`, and overrules it."""
-    scheme = vocabulary.scalar(_SCHEME, "")
-    if scheme and scheme not in _SCHEMES:
-        raise _UnknownNameError(_SCHEME, scheme, dict.fromkeys(_SCHEMES))
-    prefix = not scheme and vocabulary.scalar("add_space_prefix", prefix)
-    squeeze = vocabulary.scalar("remove_extra_whitespaces", False)
+def _with_metaspace(description: Description, vocabulary: Vocabulary) -> Description:
+    """Spaces become ▁."""
+    prefix, squeeze = _has_prefix(vocabulary), _squeezes(vocabulary)
     normalizer = list(description.normalizer)
     if prefix:
         normalizer.append({"type": "Prepend", "prepend": " " if squeeze else METASPACE})
     if squeeze:
-        edges = f" {TEXT_END}" if prefix else f"{TEXT_START} | {TEXT_END}"
-        normalizer += [replace_step("Regex", " {2,}", " "), replace_step("Regex", edges, "")]
+        normalizer += [replace_step("Regex", " {2,}", " "), replace_step("Regex", f" {TEXT_END}", "")]
     normalizer.append(replace_step("String", " ", METASPACE))
-    pre_tokenizer = [metaspace_step(scheme, split=False)] if scheme in ("always", "first") else []
+    pre_tokenizer = [metaspace_step("first", split=False)] if vocabulary.heeded(SCHEME, "") == "first" else []
     decoder = [replace_step("String", METASPACE, " "), {"type": "ByteFallback"}, {"type": "Fuse"}]
     if prefix or pre_tokenizer:
         decoder.append({"type": "Strip", "content": " ", "start": 1, "stop": 0})

@@ -1,5 +1,6 @@
 """A GGUF's tokenizer keys with their types checked, and its vocabulary. Bad values raise ValueError."""
 
+import json
 import math
 import re
 from collections import Counter
@@ -8,9 +9,11 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from tokequiv.formats.description import AddedToken
+from tokequiv.formats.gguf_keys import REACH
 from tokequiv.formats.gguf_metadata import Metadata, named_families
 from tokequiv.formats.limits import MAX_TOKENS
-from tokequiv.formats.surface import METASPACE
+from tokequiv.formats.rwkv import unescaped
+from tokequiv.formats.surface import METASPACE, spell_bytes
 from tokequiv.formats.token_types import CONTROL, NORMAL, UNKNOWN, USER_DEFINED
 
 PREFIX = "tokenizer.ggml."
@@ -49,6 +52,8 @@ class Vocabulary:
         self._metadata = metadata
         self.model = model
         self.notes: list[str] = []
+        self.contradictions: list[str] = []
+        self.ignored: list[tuple[str, str]] = []
         stored = self.array("tokens", str)
         if not 0 < len(stored) <= MAX_TOKENS:
             raise ValueError(f"{PREFIX}tokens has {len(stored)} tokens, not 1 to {MAX_TOKENS}")
@@ -59,6 +64,8 @@ class Vocabulary:
             raise ValueError(f"{PREFIX}scores holds a score that is not a finite number")
         if model == "bert":
             self.tokens = list(map(_word_piece, stored, self.types))
+        elif model == "rwkv":
+            self.tokens = [spell_bytes(unescaped(token)) or f"[EMPTY_{i}]" for i, token in enumerate(stored)]
         else:
             self.tokens = [token or f"[EMPTY_{index}]" for index, token in enumerate(stored)]
         if len(set(self.tokens)) < len(self.tokens):
@@ -78,6 +85,20 @@ class Vocabulary:
             raise ValueError(f"{PREFIX}{name} should be of type {type(default).__name__}, not {value!r:.80}")
         return value
 
+    def heeded(self, name: str, default: T) -> T:
+        """The key's value, or the default in a model where llama.cpp ignores the key."""
+        if self.model in REACH[name].models:
+            return self.scalar(name, default)
+        self.overrule(name, default)
+        return default
+
+    def overrule(self, name: str, acting: object) -> None:
+        """llama.cpp acts as if the key had this value. Where it has another, a finding may have to say so."""
+        if (stored := self._metadata.values.get(PREFIX + name, acting)) != acting:
+            value = f" = {json.dumps(stored):.80}" if isinstance(stored, bool | str) else ""
+            sentence = f"The GGUF stores {PREFIX}{name}{value}, which llama.cpp ignores in this model."
+            self.ignored += [(step, sentence) for step in REACH[name].steps]
+
     def has(self, name: str) -> bool:
         return PREFIX + name in self._metadata.values
 
@@ -96,9 +117,11 @@ class Vocabulary:
     def _special_ids(self) -> dict[str, int]:
         size = len(self.tokens)
         ids = {role: index for role, index in _DEFAULT_IDS.get(self.model, {}).items() if index < size}
-        if "unk" in ids and UNKNOWN in self.types:
+        if self.model == "llama" and UNKNOWN in self.types:  # llama.cpp gives it in no encoding
             ids["unk"] = self.types.index(UNKNOWN)
         for role, name in ID_KEYS.items():
+            if (role, self.model) == ("cls", "bert"):
+                continue  # llama.cpp does not read it
             if 0 <= (index := self.scalar(name, -1)) < size:
                 ids[role] = index
             elif self.has(name):

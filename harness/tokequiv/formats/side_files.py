@@ -1,7 +1,9 @@
 """What the config files beside a tokenizer say about special tokens and chat."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import combinations, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,8 @@ TOKENS_MAP = "special_tokens_map.json"
 MODEL_CONFIG = "config.json"
 GENERATION_CONFIG = "generation_config.json"
 ROLES = ("bos", "eos", "unk", "pad", "sep", "cls", "mask")
+_TEMPLATE_FILE = "chat_template.jinja"
+_QUOTED = 30
 _TEXT_CONFIGS = ("text_config", "llm_config", "language_config", "decoder")
 
 
@@ -158,11 +162,12 @@ def _serving(folder: Path | None, description: Description, claims: _Claims) -> 
     stop_ids = {index for _, ids in claims.ids("eos")[:1] for index in ids}
     if "eos" in special_ids and (stop_ids or claims.name("eos")):
         stop_ids.add(special_ids["eos"])
+    by_file = _templates_by_file(folder)
     return Serving(
         special_ids=special_ids,
         stop_ids=frozenset(stop_ids) or None,
-        chat_templates=_chat_templates(folder),
-        contradictions=tuple(_contradictions(claims, description)),
+        chat_templates=next(iter(by_file.values()), {} if sibling(folder, TOKENIZER_CONFIG) else None),
+        contradictions=(*_contradictions(claims, description), *_template_contradictions(by_file)),
     )
 
 
@@ -205,21 +210,41 @@ def _id_contradictions(role: str, claims: _Claims, description: Description) -> 
         yield f"{file} has eos_token_id {max(ids)}, but the vocabulary ends at id {size - 1}."
 
 
-def _chat_templates(folder: Path | None) -> dict[str, str] | None:
-    """As in transformers, template files take the place of all that the JSON files hold."""
+def _templates_by_file(folder: Path | None) -> dict[str, dict[str, str]]:
+    """In the order of AutoTokenizer, which goes by the first alone. Only processors read the last."""
     if folder is None:
-        return None
+        return {}
     paths = {path.stem: path for path in sorted(folder.glob("additional_chat_templates/*.jinja"))}
-    if default := sibling(folder, "chat_template.jinja"):
+    if default := sibling(folder, _TEMPLATE_FILE):
         paths["default"] = default
-    if paths:
-        return {name: read_text(path).replace("\r\n", "\n") for name, path in paths.items()}
+    found = {_TEMPLATE_FILE: {name: read_text(path).replace("\r\n", "\n") for name, path in paths.items()}}
     for file in (TOKENIZER_CONFIG, "chat_template.json"):
-        if value := read_side_file(folder, file).get("chat_template"):
-            if (templates := _by_name(value)) is None:
-                raise _malformed(folder, file, "chat_template", "a template or a list of named templates")
-            return templates
-    return {} if sibling(folder, TOKENIZER_CONFIG) else None
+        if (templates := _by_name(read_side_file(folder, file).get("chat_template") or [])) is None:
+            raise _malformed(folder, file, "chat_template", "a template or a list of named templates")
+        found[file] = templates
+    return {file: templates for file, templates in found.items() if templates}
+
+
+def template_notes(folder: Path | None) -> tuple[str, ...]:
+    if list(_templates_by_file(folder)) != ["chat_template.json"]:
+        return ()
+    return (
+        "Its chat template is only in chat_template.json, which processors read and AutoTokenizer does not.",
+    )
+
+
+def _template_contradictions(by_file: Mapping[str, Mapping[str, str]]) -> Iterator[str]:
+    """Jinja reads all line ends alike, and drops the one that ends a template."""
+    for (file, ours), (other, theirs) in combinations(by_file.items(), 2):
+        for name in sorted(ours.keys() & theirs.keys()):
+            first, second = (re.sub("\r\n?", "\n", each[name]).removesuffix("\n") for each in (ours, theirs))
+            if first != second:
+                at = next(at for at, (a, b) in enumerate(zip_longest(first, second)) if a != b)
+                which = "chat template" if name == "default" else f"chat template {name!r}"
+                yield (
+                    f"the {which} has {first[at : at + _QUOTED]!r} in {file} "
+                    f"where it has {second[at : at + _QUOTED]!r} in {other}."
+                )
 
 
 def _by_name(value: Any) -> dict[str, str] | None:

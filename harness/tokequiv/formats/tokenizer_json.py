@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, fields, replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from tokequiv.errors import TokequivError
-from tokequiv.formats.description import STAGE_FIELDS, AddedToken, Description, Step
+from tokequiv.formats.description import ADDED_TOKEN, STAGE_FIELDS, AddedToken, Description, Step
 from tokequiv.formats.files import encoding_of, read_head, read_json
 from tokequiv.formats.format_2 import FORMAT_2, from_format_2
 from tokequiv.formats.limits import MAX_MERGES, MAX_NESTING, MAX_TOKENS
@@ -18,7 +19,30 @@ _SEQUENCE_KEYS = {
     "post_processor": "processors",
     "decoder": "decoders",
 }
+_TOLD_BY_KEY = {
+    "normalizer": {
+        "clean_text": "BertNormalizer",
+        "strip_left": "Strip",
+        "normalizers": "Sequence",
+        "pattern": "Replace",
+        "prepend": "Prepend",
+    },
+    "post_processor": {
+        "cls trim_offsets add_prefix_space": "RobertaProcessing",
+        "cls": "BertProcessing",
+        "single": "TemplateProcessing",
+    },
+    "decoder": {
+        "suffix": "BPEDecoder",
+        "prefix": "WordPiece",
+        "pad_token": "CTC",
+        "pattern": "Replace",
+        "stop": "Strip",
+    },
+}
+"""The steps that the library loads without a "type", by the first of these sets of keys that they have."""
 _FILE_KEYS = {*_SEQUENCE_KEYS, "version", "added_tokens", "model", "truncation", "padding"}
+_NAMED = 3
 _LATER_FORMAT = re.compile(r"[2-9]\.[0-9]+")
 MODEL_DEFAULTS: Mapping[str, Mapping[str, Any]] = {
     "BPE": {
@@ -72,38 +96,42 @@ def _describe(data: dict[str, Any]) -> Description:
         options = {key: value or MODEL_DEFAULTS[kind][key] for key, value in options.items()}
         options["unk_token"] = model.get("unk_token")  # even an empty one is looked up
     scores: list[float] = []
+    aliases: dict[str, int] = {}
     if kind == "Unigram":
         tokens: list[str | None] = [str(piece) for piece, _ in model["vocab"]]
         scores = [float(score) for _, score in model["vocab"]]
     else:
         tokens = tokens_by_id(model["vocab"])
+        if len(model["vocab"]) > len(tokens) - tokens.count(None):
+            aliases = {piece: index for piece, index in model["vocab"].items() if tokens[index] != piece}
     stages: dict[str, Any] = {name: tuple(_steps(data.get(name), name)) for name in STAGE_FIELDS.values()}
     saved = {key: data[key] for key in ("truncation", "padding") if data.get(key)}
     switched_off = [*saved, *(["dropout"] if model.get("dropout") else [])]
     return Description(
         model=kind,
         tokens=tokens,
-        merges=checked_merges(model.get("merges", ()), tokens, options) if kind == "BPE" else (),
+        merges=checked_merges(model.get("merges", ()), [*tokens, *aliases], options) if kind == "BPE" else (),
         scores=scores,
+        aliases=aliases,
         model_options=options,
         added=tuple(_added_token(entry) for entry in data.get("added_tokens") or ()),
         saved=saved,
         notes=tuple(
             f"The file's stored {key} was switched off to compare its tokens." for key in switched_off
         ),
-        lost=tuple(("model", what) for what in _lost(data, options, tokens)),
+        lost=tuple(("model", what) for what in _lost(data, options, aliases)),
         **stages,
     )
 
 
-def _lost(data: dict[str, Any], options: Mapping[str, Any], tokens: Sequence[str | None]) -> Iterator[str]:
+def _lost(data: dict[str, Any], options: Mapping[str, Any], aliases: Mapping[str, int]) -> Iterator[str]:
     model, in_format_2 = data["model"], data.get("version") == FORMAT_2
     known = {*options, "type", "vocab", "merges", "dropout", *(["byte_level"] if in_format_2 else [])}
     for key in sorted((model.keys() - known) | (set() if in_format_2 else data.keys() - _FILE_KEYS)):
         yield f"the key {key!r} is one that tokequiv does not know."
     if model.get("dropout"):
         yield "dropout makes the ids random."
-    if len(model["vocab"]) > len(tokens) - tokens.count(None):
+    if aliases:
         yield "two pieces have the same id."
 
 
@@ -160,11 +188,44 @@ def _added_token(entry: dict[str, Any]) -> AddedToken:
     return AddedToken(_checked_id(entry["id"], entry["content"]), str(entry["content"]), **flags)
 
 
+def with_library_ids(added: Sequence[AddedToken], model: Description) -> list[AddedToken]:
+    """The library numbers the added tokens that its model lacks on from its size, whatever they declare."""
+    if not added:
+        return []
+    ids = {**model.aliases, **{piece: index for index, piece in enumerate(model.tokens) if piece is not None}}
+    new = dict.fromkeys(token.content for token in added if token.content and token.content not in ids)
+    ids |= zip(new, count(len(model.tokens) if model.model == "Unigram" else len(ids)), strict=False)
+    return [replace(token, id=ids.get(token.content, token.id)) for token in added]
+
+
+def renumbered(description: Description) -> Description:
+    """With the ids that the tokenizers library gives the added tokens, and a sentence if any has moved."""
+    added = with_library_ids(description.added, description)
+    pairs = zip(description.added, added, strict=True)
+    moved = [f"{old.content!r} from {old.id} to {new.id}" for old, new in pairs if old.id != new.id]
+    if not moved:
+        return description
+    more = f" and {len(moved) - _NAMED} more" if moved[_NAMED:] else ""
+    sentence = (
+        f"The tokenizers library renumbered the file's added tokens: {', '.join(moved[:_NAMED])}{more}."
+    )
+    return replace(
+        description,
+        added=tuple(added),
+        notes=(*description.notes, sentence),
+        ignored=((ADDED_TOKEN, sentence),),
+    )
+
+
 def _steps(stage: Step | None, name: str, depth: int = 0) -> Iterator[Step]:
     if depth > MAX_NESTING:
         raise ValueError(f"the {name} is nested more than {MAX_NESTING} deep")
     if stage is None:
         return
+    if "type" not in stage and (
+        told := [kind for key, kind in _TOLD_BY_KEY.get(name, {}).items() if stage.keys() >= set(key.split())]
+    ):
+        stage = {"type": told[0], **stage}
     if stage["type"] == "Sequence":
         for inner in stage[_SEQUENCE_KEYS[name]]:
             yield from _steps(inner, name, depth + 1)
@@ -200,7 +261,8 @@ def to_tokenizer_json(description: Description) -> dict[str, Any]:
     if description.model == "Unigram":
         model["vocab"] = list(zip(description.tokens, description.scores, strict=True))
     else:
-        model["vocab"] = {piece: index for index, piece in enumerate(description.tokens) if piece is not None}
+        own = {piece: index for index, piece in enumerate(description.tokens) if piece is not None}
+        model["vocab"] = {**description.aliases, **own} if description.aliases else own
     if description.model == "BPE":
         model |= {"dropout": None, "merges": description.merges}
     return {

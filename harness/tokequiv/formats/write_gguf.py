@@ -8,12 +8,14 @@ from typing import Any
 
 from tokequiv.errors import TokequivError
 from tokequiv.formats import token_types
-from tokequiv.formats.affixes import edge_ids
+from tokequiv.formats.affixes import edge_ids, separator_id
 from tokequiv.formats.description import Description, Step
 from tokequiv.formats.files import replacing
+from tokequiv.formats.gguf_keys import SCHEME
 from tokequiv.formats.gguf_vocabulary import ID_KEYS, PREFIX
+from tokequiv.formats.rwkv import escaped, is_longest_match
 from tokequiv.formats.score_merges import merges_from_scores
-from tokequiv.formats.surface import BYTE_TOKEN, METASPACE
+from tokequiv.formats.surface import BYTE_TOKEN, METASPACE, unspell_bytes
 from tokequiv.formats.write_tokenizer_json import (
     all_scores,
     merge_strings,
@@ -38,17 +40,18 @@ def write_gguf(
     templates = description.serving.chat_templates or {}
     utf8("\n".join([*tokens, *templates.values()]), path)
 
-    writer = GGUFWriter(None, arch=model)
+    writer = GGUFWriter(None, arch="rwkv6" if model == "rwkv" else model)
     writer.add_tokenizer_model(model)
     writer.add_tokenizer_pre(pre if pre and model == "gpt2" else "default")
     writer.add_token_list(tokens)
     writer.add_token_types(types)
     if model in ("gpt2", "gemma4"):
-        writer.add_token_merges(merge_strings(description, path, "Convert to a tokenizer.json instead."))
+        merges = merge_strings(description, path, "Convert to a tokenizer.json instead.")
+        writer.add_token_merges([*dict.fromkeys(merges[::-1])][::-1])  # a repeated one has its last rank
     if model in ("llama", "t5"):
         writer.add_token_scores(all_scores(description) if description.scores else _rank_scores(description))
-    if model == "bert":
-        writer.add_token_type_count(2)
+    if model == "bert" or separator_id(description) is not None:
+        writer.add_token_type_count(2 if model == "bert" else 1 + _second_type_id(description))
     if model == "t5" and (step := _step(description, "Precompiled")) and step["precompiled_charsmap"]:
         writer.add_precompiled_charsmap(base64.b64decode(step["precompiled_charsmap"]))
     for role, index in _special_ids(description, model).items():
@@ -73,6 +76,11 @@ def _step(description: Description, kind: str) -> Step | None:
     return next((step for step in steps if step["type"] == kind), None)
 
 
+def _second_type_id(description: Description) -> int:
+    items = (item for step in description.post_processor for item in step.get("pair", ()))
+    return max((item["Sequence"]["type_id"] for item in items if "Sequence" in item), default=0)
+
+
 def _prefix_scheme(description: Description) -> str:
     if _step(description, "Prepend"):
         return "always"
@@ -84,6 +92,8 @@ def _model(description: Description, path: Path) -> str:
         raise TokequivError(
             f"{path}: GGUF has no model for whole words. Convert to a tokenizer.json instead."
         )
+    if is_longest_match(description):
+        return "rwkv"
     if description.model != "BPE":
         return "bert" if description.model == "WordPiece" else "t5"
     if description.byte_level:
@@ -129,6 +139,8 @@ def _vocabulary(description: Description, model: str) -> tuple[list[str], list[i
             kind = token_types.USER_DEFINED
             if model == "llama" and (token is None or token.normalized):
                 piece = piece.replace(METASPACE, " ")  # llama.cpp looks for it in the raw text
+        elif model == "rwkv":
+            piece = escaped(unspell_bytes(piece))
         elif has_bytes and BYTE_TOKEN.fullmatch(piece):
             kind = token_types.BYTE
         elif model == "bert":  # llama.cpp marks a word's start, not its continuation
@@ -152,7 +164,9 @@ def _special_ids(description: Description, model: str) -> dict[str, int]:
     if before:
         ids["bos"] = before[0]
     if after:
-        ids["sep" if model == "bert" else "eos"] = after[-1]
+        ids |= dict.fromkeys(("sep", "eos") if model == "bert" else ("eos",), after[-1])
+    if model != "bert" and (separator := separator_id(description)) is not None:
+        ids["sep"] = separator
     for index in (*stated_eos, *sorted(description.serving.stop_ids or ())):
         free = [role for role in ("eos", "eot", "eom") if role not in ids]
         if free and index not in (ids.get("eos"), ids.get("eot"), ids.get("eom")):
@@ -164,22 +178,25 @@ def _flags(description: Description, model: str) -> Iterator[tuple[str, Any]]:
     if "post-processor" not in description.unstored or description.post_processor:
         before, after = edge_ids(description)
         yield "add_bos_token", bool(before)
-        yield "add_eos_token", bool(after) and model != "bert"
-        if model == "bert":
-            yield "add_sep_token", bool(after)
+        yield "add_eos_token", bool(after)
+        yield "add_sep_token", separator_id(description) is not None
     yield "clean_spaces", any(step.get("cleanup") for step in description.decoder)
     if model in ("llama", "t5"):
         yield "add_space_prefix", _prefix_scheme(description) != "never"
     if model == "t5":
         collapses = any(step.get("pattern") == {"Regex": " {2,}"} for step in description.normalizer)
         yield "remove_extra_whitespaces", collapses or bool(_step(description, "WhitespaceSplit"))
-    if model in ("llama", "gemma4") and _step(description, "Metaspace") and not _step(description, "Prepend"):
-        yield "metaspace.prepend_scheme", _prefix_scheme(description)
-    if model == "t5" and _step(description, "NFC"):  # llama.cpp ignores the key in its other models
+    # From here on, a key is written even for a model in which llama.cpp ignores it, as its converter does.
+    if _step(description, "Metaspace") and model != "gpt2":
+        yield SCHEME, _prefix_scheme(description)
+    if _step(description, "NFC"):
         yield "normalizer.nfc", True
-    if model == "bert":
-        bert = _step(description, "BertNormalizer") or {}
-        lowercase = bool(bert.get("lowercase"))
-        strips = lowercase if bert.get("strip_accents") is None else bert["strip_accents"]
-        yield "normalizer.lowercase", lowercase or bool(_step(description, "Lowercase"))
-        yield "normalizer.strip_accents", strips or bool(_step(description, "StripAccents"))
+    bert = _step(description, "BertNormalizer") or {}
+    lowercase = bool(bert.get("lowercase"))
+    strips = lowercase if bert.get("strip_accents") is None else bert["strip_accents"]
+    for key, is_set, step in (
+        ("lowercase", lowercase, "Lowercase"),
+        ("strip_accents", strips, "StripAccents"),
+    ):
+        if (is_set := is_set or bool(_step(description, step))) or bert or model == "bert":
+            yield f"normalizer.{key}", is_set

@@ -23,6 +23,7 @@ def tokens_alone(plan: Plan) -> Iterator[str]:
             yield text
 
     yield from pipeline.packed(words())
+    yield from (text for piece in description.aliases for text in texts_showing(description, piece))
     yield from filter(
         None, (text_of(table[index]) for index in plan.share(pipeline.awkward, "awkward tokens"))
     )

@@ -25,7 +25,10 @@ class TokenizerFile:
     @property
     def adds_specials(self) -> bool:
         """vocab.json does not store a post-processor either, but it runs inside a borrowed one."""
-        return "post-processor" not in self.description.unstored or self.description.format == "vocab.json"
+        return "post-processor" not in self.description.unstored or self.description.format in (
+            "vocab.json",
+            "vocab.txt",
+        )
 
     @cached_property
     def vocabulary(self) -> dict[str, int]:

@@ -49,7 +49,16 @@ class Auto:
         told = {role: getattr(self._native, f"{role}_token_id", None) for role in roles}
         return {role: token for role, token in told.items() if token is not None}
 
+    @property
+    def _is_mistrals(self) -> bool:
+        """This backend refuses several of the options that all others take."""
+        return type(self._native).__name__.startswith("MistralCommon")
+
     def _parsing(self, parse_special: bool) -> dict[str, bool]:
+        if self._is_mistrals:
+            if parse_special:
+                raise NotImplementedError("MistralCommonBackend never parses special tokens")
+            return {}
         if self._release >= (4, 42):
             return {"split_special_tokens": not parse_special}
         if not parse_special:
@@ -73,6 +82,8 @@ class Auto:
         return [self._native.decode(list(each), skip_special_tokens=skip_special) for each in ids]
 
     def pair(self, pairs: Sequence[tuple[str, str]]) -> list[dict[str, list[int]]]:
+        if self._is_mistrals:
+            raise NotImplementedError("MistralCommonBackend takes no pairs")
         if not pairs:
             return []
         # In a batch: given one pair, it takes an empty second text for none.

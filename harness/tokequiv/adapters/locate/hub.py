@@ -15,7 +15,8 @@ from tokequiv.adapters.locate.spec import HubId, did_you_mean
 from tokequiv.errors import TokequivError
 
 _TOKENIZER_NAME = re.compile(
-    r".*\.(?:model(?:\.v\w+)?|spm|bpe)|.*(?:tokenizer|vocab|tekken)(?!.*config).*\.json|encoder\.json",
+    r".*\.(?:model(?:\.v\w+)?|spm|bpe)|.*(?:tokenizer|vocab|tekken)(?!.*config).*\.json|encoder\.json"
+    r"|rwkv_vocab.*\.txt",
     re.IGNORECASE,
 )
 _NAMED_TEMPLATES = "additional_chat_templates"

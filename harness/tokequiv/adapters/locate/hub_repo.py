@@ -38,6 +38,7 @@ class HubRepo:
         self.id = HubId(wanted.repo, wanted.revision)
         self.offline = offline or constants.HF_HUB_OFFLINE
         self.notes: tuple[str, ...] = ()
+        self._trouble: TokequivError | None = None
         self._revision = wanted.revision or "main"
         self._listing = cache_dir() / "hub" / "listings-v1" / f"{self._key(self._revision)}.json"
         self.files = self._cached_files() if self.offline else self._listed_files()
@@ -56,6 +57,7 @@ class HubRepo:
             except Exception as error:  # the HTTP library, and so its exceptions, varies with the version
                 if (what := obstacle(error)) and (files := self._cached_files()):
                     self.offline = True
+                    self._trouble = explained(error, self.id)
                     self.notes += (f"The Hub {what}, so the cached copy of {self.id} was used.",)
                     return files
                 if not is_outage(error) or (pause := next(pauses, None)) is None:
@@ -87,8 +89,8 @@ class HubRepo:
         root = Path(constants.HF_HUB_CACHE) / f"models--{self.id.repo.replace('/', '--')}"
         ref = root / "refs" / self._revision
         snapshot = root / "snapshots" / (ref.read_text().strip() if ref.is_file() else self._revision)
-        self.notes += (f"Only the files of {self.id} that are in the cache were seen.",)
-        paths = (path for path in snapshot.rglob("*") if path.is_file())
+        if paths := [path for path in snapshot.rglob("*") if path.is_file()]:
+            self.notes += (f"Only the files of {self.id} that are in the cache were seen.",)
         return {path.relative_to(snapshot).as_posix(): _File(path.stat().st_size, "") for path in paths}
 
     def download(self, path: str) -> Path:
@@ -117,6 +119,8 @@ class HubRepo:
         return HubId(self.id.repo, self.id.revision, path)
 
     def _not_cached(self, path: str) -> TokequivError:
+        if self._trouble:
+            return TokequivError(f"{self._id_of(path)} is not in the cache. {self._trouble}")
         return TokequivError(
             f"{self._id_of(path)}: it is not in the cache, and this run is offline. "
             "Run once with the network and without --offline (or HF_HUB_OFFLINE), or give a local path."

@@ -13,6 +13,9 @@ _CALLED = {
     "gguf": "a GGUF",
     "vocab.json": "a vocab.json with its merges.txt",
     "tiktoken": "a tiktoken rank file or tekken.json",
+    "rwkv": "an RWKV vocabulary",
+    "vocab.txt": "a vocab.txt",
+    "characters": "a vocab.json of characters",
     "vectors": "a file of recorded vectors",
 }
 _LIBRARIES = {"js": "transformers.js"}
@@ -26,8 +29,6 @@ def nothing_to_load(place: Place, engine: str | None) -> TokequivError:
         return TokequivError(
             f"{where}: {_needs(engine)}, and this has only {only}. " + _way_out(engine, present[0], where)
         )
-    if "vocab.txt" in place.files:
-        return TokequivError(f"{where}: it has a vocab.txt but no tokenizer.json. Use transformers:{where}.")
     cause = (
         f"{_needs(engine)}, and there is none here" if engine else f"there is no tokenizer here ({_any()})"
     )
@@ -66,6 +67,11 @@ def _needs(engine: str) -> str:
 
 def _way_out(engine: str, present: str, where: str) -> str:
     able = next(name for name, entry in ENGINES.items() if present in entry.formats)
-    if "tokenizer.json" in entry_of(engine).formats and present in ("sentencepiece", "gguf"):
+    if "tokenizer.json" in entry_of(engine).formats and present in (
+        "sentencepiece",
+        "gguf",
+        "vocab.txt",
+        "characters",
+    ):
         return f"`tokequiv convert {where} --out tokenizer.json` makes one."
     return f"Use {able}:{where}, or give another location."

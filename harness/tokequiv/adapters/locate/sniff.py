@@ -5,7 +5,8 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
-from tokequiv.formats.files import encoding_of, read_head
+from tokequiv.formats import rwkv
+from tokequiv.formats.files import encoding_of, read_head, sibling
 from tokequiv.formats.vectors import GZIP_MAGIC, KEY, SEPARATOR
 
 USUAL_NAMES = {
@@ -18,6 +19,7 @@ USUAL_NAMES = {
     "vocab.json": "vocab.json",
     "merges.txt": "merges.txt",
     "tekken.json": "tiktoken",
+    "vocab.txt": "vocab.txt",
 }
 SIDE_FILES = (
     "tokenizer_config.json",
@@ -27,7 +29,6 @@ SIDE_FILES = (
     "generation_config.json",
     "chat_template.jinja",
     "chat_template.json",
-    "vocab.txt",
 )
 
 _ENDINGS = {".gguf": "gguf", ".tiktoken": "tiktoken", "merges.txt": "merges.txt"}
@@ -47,6 +48,9 @@ _DEEPEST_KEY = 4
 """One more than any key that tells a format has; it bounds the work on deeply nested JSON."""
 _FEWEST_TOKENS = 3
 """An object with fewer numbers is more likely some other file than a vocabulary."""
+_ONE_CHARACTER = re.compile(r"\\?.|(?:\\u[0-9A-Fa-f]{4}){1,2}")
+_FEWEST_CHARACTERS, _SHARE_OF_CHARACTERS = 10, 0.75
+"""An alphabet of 26 letters, with a few special tokens, has more."""
 _RANKS = re.compile(r"(?:[A-Za-z0-9+/]{2,}={0,2} \d+\r?\n){3}")
 
 
@@ -64,10 +68,25 @@ def sniff(path: Path) -> str | None:
     if _is_sentencepiece(head):
         return "sentencepiece"
     if text.startswith("{"):
-        return _json_format(_text(read_head(path, _JSON_HEAD_BYTES)))
+        text = _text(read_head(path, _JSON_HEAD_BYTES))
+        found = _json_format(text)
+        return "characters" if found == "vocab.json" and _is_of_characters(path, text) else found
     if text.startswith("#version:"):
         return "merges.txt"
-    return "tiktoken" if _RANKS.match(text) else None
+    if _RANKS.match(text):
+        return "tiktoken"
+    lines = [line.strip() for line in re.split("[\r\n]+", text)]
+    if rwkv.LINE.fullmatch(lines[0]):
+        return "rwkv"
+    return "vocab.txt" if "vocab" in path.name.lower() and {"[PAD]", "[UNK]"}.intersection(lines) else None
+
+
+def _is_of_characters(path: Path, text: str) -> bool:
+    """A BPE vocabulary starts with single characters too, but has merges, or spells a line feed as Ċ."""
+    keys = [keys[0] for keys in _members(text)[0]]
+    single = sum(bool(_ONE_CHARACTER.fullmatch(key)) for key in keys)
+    is_bpe = {"Ċ", "\\u010a"}.intersection(keys) or sibling(path.parent, "merges.txt")
+    return single >= max(_FEWEST_CHARACTERS, _SHARE_OF_CHARACTERS * len(keys)) and not is_bpe
 
 
 def format_by_name(name: str) -> str | None:
