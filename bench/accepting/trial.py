@@ -56,7 +56,7 @@ class Trials:
         comparison = audit._comparison(pair, *self._shared)
         audit.comparisons, audit.checks = {pair.candidate.id: comparison}, {}
         with comparison.guarded(session.IDENTITY):
-            session._begin(comparison)
+            session._begin(comparison, proving=False)
         for name, case in self._cases.items():
             if comparison.ledger.fails(strict=False):
                 break
