@@ -66,6 +66,16 @@ class KeepsItsTail(Remembering):
         return texts
 
 
+class Overrunning(Remembering):
+    """Like a read past a buffer, which finds memory there once the heap has grown."""
+
+    def encode(self, texts, **options):
+        self.memory["heap"] = self.memory.get("heap", 0) + sum(map(len, texts))
+        if any("WORD" in text for text in texts):
+            raise ValueError("bad bytes") if self.memory["heap"] > 300 else EngineDiedError("SIGSEGV")
+        return super().encode(texts, **options)
+
+
 def findings_of(port, cases="any_order"):
     with scripted.sources(scripted.Toy(), port) as sources:
         return new_findings(audit(*sources, cases=cases))
@@ -117,6 +127,14 @@ def test_a_crash_among_the_requests_hides_no_state_in_later_ones():
         ("crash", False),
         ("mismatch", True),
     ]
+
+
+def test_an_input_that_ends_in_an_error_or_a_crash_by_turns_is_one_crash_that_can_be_accepted(tmp_path):
+    options = {"cases": "hazards or any_order", "accept": tmp_path / "accept.toml"}
+    with scripted.sources(scripted.Toy(), Overrunning()) as sources:
+        (finding,) = audit(*sources, update_accepted=True, **options).findings
+        assert (finding.kind, finding.witness) == ("crash", {"text": "WORD"})
+        assert audit(*sources, seed=1, **options).verdict == "agree"
 
 
 def test_the_state_of_the_reference_is_named_as_that():

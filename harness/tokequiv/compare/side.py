@@ -103,6 +103,9 @@ class Side:
         twin.runner.traits, twin.ahead = self.traits, None
         return twin
 
+    def restart(self) -> None:
+        self.runner.submit(self.runner.restart).result()
+
     @property
     def own_description(self) -> Description:
         """In its own ids. Only for a side that has a file."""

@@ -78,6 +78,12 @@ class Excuses:
             self.foreign.append(entry)
             return None
         witness = self._witness(op, item)
+        if (entry.kind, witness.kind) == (
+            "crash",
+            "error",
+        ):  # a memory fault, on a heap that others have used
+            known.pair.candidate.restart()
+            witness = self._witness(op, item)
         replay = Replay(entry, witness)
         if not witness.differs:  # a role that is no longer stated no longer differs
             return None if witness.unanswered and not isinstance(op, Stop) else replay

@@ -117,6 +117,8 @@ class Probes:
 
     def answers(self, witness: Outcome, trigger: Trigger) -> list[str]:
         """The digests that an entry stores."""
+        if witness.kind == "crash":  # a replay's probes go to a new process too, and a memory fault can tell
+            self._pair.candidate.restart()
         return [self._pin(group, trigger)[0] for group in self._groups(witness, trigger)]
 
     def first_changed(self, witness: Outcome, trigger: Trigger, pinned: Sequence[str]) -> list[Probe]:

@@ -89,8 +89,11 @@ class Explainer:
                 return
             picked = self._pick([each.rest for each in ready], at_once)
             self._deaths[picked[0].kind] += picked[0].symptoms is None
-            if cause := self.states.cause_of(picked[0]):
-                next(each for each in ready if each.rest is picked[0]).credit([cause], settled=True)
+            first = next(each for each in ready if each.rest is picked[0])
+            if isinstance(found := self.states.cause_of(picked[0]), Outcome):
+                first.go_on_with(found)
+            elif found:
+                first.credit([found], settled=True)
                 self.states.take(ready)
                 idle += 1
             elif not self.generalizer.sweep_over([each.rest for each in ready]):
@@ -166,7 +169,10 @@ class Explainer:
     def _diagnose(self, witness: Outcome) -> bool:
         """Makes a cause account for a minimal witness. Returns whether that cause is news."""
         known, count = self.known, len(self.known.triggers)
-        if witness.kind not in MOST_DEATHS and self.states.cause_of(witness):  # shrinking has led astray
+        unstable = witness.kind not in MOST_DEATHS and self.states.cause_of(witness)
+        if isinstance(unstable, Outcome):
+            return self._diagnose(shrink_death(self.pair, unstable))
+        if unstable:  # shrinking has led astray
             self.states.start_afresh()
             return False
         if witness.symptoms:

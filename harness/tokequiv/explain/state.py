@@ -34,6 +34,10 @@ def _is_other(answer: Any, given: Any) -> bool:
     return not (isinstance(answer, NoAnswer) or same_answer(answer, given))
 
 
+def _is_plainly(kind: str, answer: Any) -> bool:
+    return isinstance(answer, Failure) and answer.kind == kind and not answer.batch
+
+
 def _verb(answer: Any) -> str:
     return f"{FAILS[answer.kind]} on" if isinstance(answer, Failure) else "gives another answer to"
 
@@ -95,27 +99,30 @@ class _State:
     def restart(self) -> None:
         """What is left is then shrunk on a process that earlier requests have not spoiled."""
         if self.causes and self._may_restart():
-            self.side.runner.submit(self.side.runner.restart).result()
+            self.side.restart()
 
     def _may_restart(self) -> bool:
         self._restarts += 1
         return self._restarts <= _MOST_RESTARTS
 
-    def instability(self, outcome: Outcome) -> str | None:
+    def instability(self, outcome: Outcome) -> tuple[str, Any] | None:
+        """How the answer changes, and what it changes to."""
         (op, item), failure = outcome[:2], outcome.failure
         if failure and failure.batch:
-            return _PASSING if failure is getattr(outcome, self.field) else None
+            return (_PASSING, None) if failure is getattr(outcome, self.field) else None
         if not (given := self.given(outcome)) or (is_fatal(failure) and op.name in JUDGES):
             return None
         timeout = self.side.runner.hasty_timeout if outcome.kind == "hang" else None
         for inputs in ([item], [item, item])[: 1 if failure else 2]:
-            if any(_is_other(each, given[0]) for each in self.side.ask(op, inputs, timeout=timeout)):
-                return _PASSING
+            for answer in self.side.ask(op, inputs, timeout=timeout):
+                if _is_other(answer, given[0]):
+                    return _PASSING, answer
         if self.side.literal or is_fatal(failure):  # the one holds no state, and the other was just restarted
             return None
         if self.causes:
             self.renew_twin()
-        return _LASTING if _is_other(self.elsewhere(op, [item])[0], given[0]) else None
+        (answer,) = self.elsewhere(op, [item])
+        return (_LASTING, answer) if _is_other(answer, given[0]) else None
 
     def take(self, accounts: Sequence[Account]) -> None:
         op = accounts[0].rest.op
@@ -163,10 +170,18 @@ class States:
             _State(pair.reference, "expected", known.judges.reference),
         )
 
-    def cause_of(self, outcome: Outcome) -> Cause | None:
-        """The cause of a difference whose input is not to blame; None if its answers are always these."""
+    def cause_of(self, outcome: Outcome) -> Cause | Outcome | None:
+        """The cause of a difference whose input is not to blame; None if its answers are always these.
+
+        A memory fault ends in an error or a crash, as the heap happens to lie. Then the input is to blame,
+        and the outcome with the crash is returned, to stand for both.
+        """
         for state in self._states:
-            if manner := state.instability(outcome):
+            if found := state.instability(outcome):
+                manner, other = found
+                if _is_plainly("error", getattr(outcome, state.field)) and _is_plainly("crash", other):
+                    state.side.restart()
+                    return outcome._replace(**{state.field: other})
                 if (key := (outcome.op.name, outcome.kind, manner)) not in state.causes:
                     state.causes[key] = self._new_cause(state.side, outcome)
                 return state.causes[key]
