@@ -218,3 +218,12 @@ def test_resaved_files_give_the_same_result(tmp_path):
         )
         assert resaved == clean
         assert any("byte order mark" in note or "UTF-16" in note for note in report.sources[1].notes)
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_the_line_ends_of_a_plain_corpus_are_named_where_they_change_its_texts(tmp_path, line_end):
+    (corpus := tmp_path / "texts.txt").write_text("one\n\ntwo\n", newline=line_end)
+    (accept := tmp_path / "accepted.toml").write_text("# none yet\n\nversion = 2\n", newline=line_end)
+    report = auditing.audit("hf:demo", "hf:demo", cases="ordinary_texts", corpus=[corpus], accept=accept)
+    named = any("Windows line ends, is in 2 of its texts" in note for note in report.sources[0].notes)
+    assert (report.verdict, named) == ("agree", line_end != "\n")

@@ -81,3 +81,8 @@ def test_each_name_gets_a_safe_folder_of_its_own():
     assert [name for name, folder in folders.items() if name == folder] == ["a", "a-b"]
     assert all(re.fullmatch("[a-z0-9][a-z0-9-]{0,63}", folder) for folder in folders.values())
     assert "hunter22" not in folder_name("server:http://me:hunter22@127.0.0.1")
+
+
+def test_cr_alone_ends_a_line(tmp_path):
+    (path := tmp_path / "survey.toml").write_text(MODEL, newline="\r")
+    assert read_models(path) == parse_models(MODEL, path)

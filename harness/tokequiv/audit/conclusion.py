@@ -287,6 +287,7 @@ def _source(audit: Audit, side: Side, coverage: Mapping[Comparison, Mapping[str,
     source, comparison = side.source, audit.comparisons.get(side.id)
     notes = [*source.notes, *(side.description.notes if side.description else ()), *side.runner.notes]
     notes += _entry_notes(comparison) if comparison else []
+    notes += audit.corpus_notes if side is audit.sides[0] else []
     identical = False
     unsettled = _unsettled(audit, comparison) if comparison else []
     notes += [f"No input shows this, and it is not proved harmless: {each}" for each in unsettled]

@@ -69,6 +69,7 @@ class Audit:
         """By id, why a candidate did not load."""
         self.unresolved: tuple[tuple[str, str, str], ...] = ()
         self.errors: list[str] = []
+        self.corpus_notes: list[str] = []
         self.checks: dict[str, bool] = {}
         """Every case, in order, and whether it has run."""
         self.ordinary: dict[str, tuple[int, int]] = {}
@@ -105,8 +106,7 @@ class Audit:
             raise TokequivError(
                 f"{options.accept}: no such file. Check the path, or add --update-accepted to make it."
             )
-        for path in options.corpus:
-            check_corpus(path)
+        self.corpus_notes = [note for path in options.corpus for note in check_corpus(path)]
         resolved = resolve_all(options.sources, engines=options.engines, offline=options.offline)
         self.unresolved = resolved.errors
         self.errors += [message for _, _, message in resolved.errors]

@@ -1,6 +1,7 @@
 """TOML files that users write, read with a message that names the place of each mistake."""
 
 import builtins
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,8 @@ _TYPE_NAMES = {str: "a string", int: "a whole number", bool: "true or false", li
 
 
 def read_toml_text(path: Path) -> str:
-    return "" if path.is_file() and path.stat().st_size == 0 else read_text(path)
+    text = "" if path.is_file() and path.stat().st_size == 0 else read_text(path)
+    return re.sub(r"\r(?!\n)", "\n", text)  # TOML knows LF and CRLF alone
 
 
 def parse_toml(text: str, origin: object) -> dict[str, Any]:

@@ -44,10 +44,14 @@ def user_corpus(path: Path) -> Iterator[Entry]:
         raise TokequivError(f"{path}: this corpus holds no text. Add some, or leave it out.")
 
 
-def check_corpus(path: Path) -> None:
-    """Read the corpus to its end, so that a fault in it stops the run before the audit starts."""
-    for _ in user_corpus(path):
-        pass
+def check_corpus(path: Path) -> list[str]:
+    """Reads the corpus to its end, so that a fault in it stops the run before the audit. Returns notes."""
+    count = sum("\r" in entry.text for entry in user_corpus(path))
+    note = (
+        f"{path}: CR, as in Windows line ends, is in {count:,} of its texts and is compared as part of them. "
+        "Save it with LF line ends if that is not meant."
+    )
+    return [note] if count else []
 
 
 def _files_in(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
