@@ -59,24 +59,20 @@ def _is_ready(port):
     return False
 
 
-@contextmanager
-def llama_server(vocabulary, scratch, *options, overrides=None, router=False):
-    """Yields the URL of a llama-server that serves the tokenizer of the GGUF `vocabulary`."""
-    program = real.need_program("llama-server")
-    model = write_stub_model(vocabulary, scratch / "stub.gguf", overrides)
+def free_port():
     with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    models = ["--models-dir", scratch] if router else ["-m", model]
-    command = [program, *models, "--host", "127.0.0.1", "--port", str(port), "-t", "1", "--no-warmup"]
-    log = scratch / "llama-server.log"
+        return free.getsockname()[1]
+
+
+@contextmanager
+def running(command, port, log, env=None):
+    """Yields the URL of a server once its /health answers."""
     with (
         log.open("wb") as output,
-        subprocess.Popen(
-            [*command, *options], stdout=output, stderr=output, start_new_session=True
-        ) as server,
+        subprocess.Popen(command, stdout=output, stderr=output, env=env, start_new_session=True) as server,
     ):
         try:
-            deadline = time.monotonic() + 120
+            deadline = time.monotonic() + 240
             while not _is_ready(port):
                 assert server.poll() is None and time.monotonic() < deadline, log.read_text(errors="replace")
                 time.sleep(0.05)
@@ -84,3 +80,12 @@ def llama_server(vocabulary, scratch, *options, overrides=None, router=False):
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(server.pid, signal.SIGKILL)  # a router has a process for each model
+
+
+def llama_server(vocabulary, scratch, *options, overrides=None, router=False):
+    """A context with the URL of a llama-server that serves the tokenizer of the GGUF `vocabulary`."""
+    program, port = real.need_program("llama-server"), free_port()
+    model = write_stub_model(vocabulary, scratch / "stub.gguf", overrides)
+    models = ["--models-dir", scratch] if router else ["-m", model]
+    command = [program, *models, "--host", "127.0.0.1", "--port", str(port), "-t", "1", "--no-warmup"]
+    return running([*command, *options], port, scratch / "llama-server.log")

@@ -1,4 +1,4 @@
-"""Servers that need a GPU or weights, on a real tokenizer. Each validates a request as its schema does."""
+"""Servers that CI cannot run, on a real tokenizer. Each validates a request as its schema does."""
 
 import json
 import threading
@@ -54,6 +54,8 @@ class Vllm(StandIn):
     def tokenize(self, body):
         if "messages" in body:
             validate(body, fields(messages=MESSAGES))
+            for message in body["messages"]:
+                message["reasoning_content"] = message.get("reasoning")
             return {"tokens": self.chat_ids(body, self.prompts(body))}
         validate(body, fields("prompt", prompt=TEXT, add_special_tokens=FLAG))
         return {"tokens": self.encode(body["prompt"], body.get("add_special_tokens", True))}

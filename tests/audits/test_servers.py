@@ -20,7 +20,7 @@ KINDS = {
 FEW = "same_model or text_edges or decoding_real_text or test_chat"
 TURNS = (
     "{% for m in messages %}[{{ m.role }}]{% if m.content is string %}{{ m.content }}{% endif %}"
-    "{% for c in m.tool_calls or [] %}"
+    "{{ m.reasoning_content or '' }}{% for c in m.tool_calls or [] %}"
     "{% if c.function.arguments is mapping %}({{ c.function.name }}){% endif %}"
     "{% endfor %}{% endfor %}{% if add_generation_prompt %}[assistant]{% endif %}"
 )
@@ -57,6 +57,14 @@ def test_a_hidden_template_that_tells_the_date(tmp_path, template, compared):
     with servers.serving(servers.Vllm(path, template + TURNS)) as server:
         report = audit(path, server, cases="same_model or test_chat")
     assert (new_findings(report), chat_check(report).status != "not-checked") == ([], compared)
+
+
+def test_the_date_that_both_sides_are_given_is_not_named_as_a_cause(tmp_path):
+    path = reference(tmp_path, DATED + TURNS)
+    with servers.serving(servers.Vllm(path, DATED + TURNS.replace("[assistant]", "[bot]"))) as server:
+        (finding,) = new_findings(audit(path, server, cases="same_model or test_chat"))
+    assert "generation prompt" in finding.cause
+    assert "date_string" not in finding.cause
 
 
 def test_llama_server_as_a_router_with_a_template_that_it_gives_the_date(tmp_path):

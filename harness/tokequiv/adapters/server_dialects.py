@@ -137,7 +137,11 @@ class Vllm(Dialect):
         return self._printing("prompt", ids, skip_special)
 
     def chat(self, request: dict[str, Any]) -> Any:
-        return self.post("/tokenize", _with_arguments_as_text(request), _tokens)
+        sent = _with_arguments_as_text(request)
+        for message in sent["messages"]:  # vLLM's chat route gives the field its new name; /tokenize does not
+            if "reasoning_content" in message:
+                message["reasoning"] = message["reasoning_content"]
+        return self.post("/tokenize", sent, _tokens)
 
 
 class Sglang(Vllm):

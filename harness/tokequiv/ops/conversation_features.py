@@ -30,6 +30,7 @@ _TEXT_KINDS: dict[str, Change] = {
     "text": lambda _: PLAIN,
 }
 _FUNCTION = "f"
+VARIABLE = "the variable "
 REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
 USUAL_ROLES = _SLOTS[:4]
 USUAL_FIELDS = ("role", "content", "name", "tool_calls", "tool_call_id")
@@ -202,8 +203,7 @@ def _read_arguments(conversation: Data) -> None:
 def _extras(conversation: Conversation) -> dict[str, Callable[[Data], None]]:
     """The features that are named after what the conversation holds, each with the way to take it out."""
     found: dict[str, Callable[[Data], None]] = {
-        f"the variable {_word(name)}": partial(_drop_variable, name)
-        for name in conversation.get("variables", ())
+        VARIABLE + _word(name): partial(_drop_variable, name) for name in conversation.get("variables", ())
     }
     for message in conversation["messages"]:
         for name in (each for each in message if each not in USUAL_FIELDS):

@@ -147,7 +147,7 @@ class ChatJudge(Judge):
 
     def _new_symptom(self, conversation: Conversation, edit: Edit, texts: tuple[str, str]) -> Symptom:
         """Its key and sentence are right for a minimal conversation, whose every feature is needed."""
-        needs = features.features_of(conversation) or (_ALWAYS,)
+        needs = self._needs(conversation) or (_ALWAYS,)
         kind, feature = features.kind_of(needs[0]), _AND.join(needs)
         key = f"chat:{kind}"
         if features.is_structure(needs[0]):
@@ -175,6 +175,14 @@ class ChatJudge(Judge):
             confidence="suspected",
             ending=lambda: in_words(*texts, edit) + ".",
         )
+
+    def _needs(self, conversation: Conversation) -> tuple[str, ...]:
+        """Without a variable that only lets a side be asked, as the date does for a server."""
+        present = features.features_of(conversation)
+        variables = [each for each in present if each.startswith(features.VARIABLE)]
+        outcomes = self.chats.outcomes([features.without(conversation, each) for each in variables])
+        idle = {name for name, outcome in zip(variables, outcomes, strict=True) if outcome.unanswered}
+        return tuple(each for each in present if each not in idle)
 
     def _key_of_like_edit(self, edit: Edit) -> str | None:
         """One fault may act in several places, as a renamed role does in a turn and in the prompt."""
