@@ -110,17 +110,20 @@ def test_a_proof_that_an_engine_contradicts_is_our_own_fault(tmp_path, capfd):
 
 @pytest.mark.slow
 def test_a_runtime_is_searched_and_blamed_where_its_file_is_proved(tmp_path):
-    """llama.cpp adds a space before a text that has one, though the file's prepend scheme says not to."""
+    """llama.cpp does not strip accents as BERT's normalizer does, whatever the file says."""
     real.need_module("llama_cpp")
-    first = metaspace("first", splits=False)
-    reference = demo_copy(tmp_path, lambda content: content.update(normalizer=None, pre_tokenizer=first))
+    reference = real.tokenizer_json("bert")
     write_gguf(read_tokenizer_json(reference), gguf := tmp_path / "model.gguf", pre=None, embed_json=False)
     report = audit(reference, f"llamacpp:{gguf}", cases="test_proof or hazards")
     assert report.verdict == "differ" and report.sources[1].proof.result == "proved"
     assert "The file is right" in new_findings(report)[0].blame
 
-    report = audit(REFERENCE, f"llamacpp:{gguf}", cases="test_proof or hazards")
+    first = metaspace("first", splits=False)
+    reference = demo_copy(tmp_path, lambda content: content.update(normalizer=None, pre_tokenizer=first))
+    write_gguf(read_tokenizer_json(reference), gguf := tmp_path / "first.gguf", pre=None, embed_json=False)
+    report = audit(reference, f"llamacpp:{gguf}", cases="test_proof or hazards")
     assert report.sources[1].proof.result == "refuted"
+    assert new_findings(report)[0].blame.startswith("The runtime is wrong")
 
 
 @pytest.mark.slow

@@ -94,7 +94,12 @@ def test_smollm2():
 @pytest.mark.slow
 @pytest.mark.parametrize("name", [*real.HUB, *real.NPM])
 def test_real_folders_do_not_contradict_themselves(name):
-    assert described("hf", real.tokenizer_json(name)).serving.contradictions == ()
+    source = (
+        ("chars", real.model(name) / "vocab.json")
+        if name == "wav2vec2"
+        else ("hf", real.tokenizer_json(name))
+    )
+    assert described(*source).serving.contradictions == ()
 
 
 def test_templates_of_one_folder_that_differ_contradict_each_other(serving, tmp_path):

@@ -18,6 +18,8 @@ from tokequiv.formats.gguf_keys import REACH
 from tokequiv.formats.gguf_metadata import read_metadata, write_vocab_only
 
 _PRE = "tokenizer.ggml.pre"
+_PLAIN_TEXTS = ("a", "Hello, world.")
+"""A key that cures a witness and spoils one of these is no fix."""
 _SWITCHES = {
     "post-processor": ("add_bos_token", "add_eos_token"),
     "normalizer": (
@@ -74,6 +76,8 @@ def _changes(pair: Pair, cause: Cause) -> Iterator[tuple[str, Any, str]]:
 def _cures(pair: Pair, witness: Outcome, overrides: dict[str, Any]) -> bool:
     source = pair.candidate.source
     assert source.path
+    plain = pair.ask(witness.op, _PLAIN_TEXTS) if isinstance(witness.input, str) else []
+    right = [each for each in plain if each.agrees]
     with tempfile.TemporaryDirectory(prefix="tokequiv-") as folder:
         path = Path(folder) / "changed.gguf"
         write_vocab_only(read_metadata(source.path), path, overrides)
@@ -81,11 +85,13 @@ def _cures(pair: Pair, witness: Outcome, overrides: dict[str, Any]) -> bool:
         try:
             changed.runner.started.result()
             changed.specials = pair.candidate.specials
-            (answer,) = changed.ask(witness.op, [witness.input])
+            answer, *after = changed.ask(witness.op, [witness.input, *(each.input for each in right)])
         except TokequivError:
             return False
         finally:
             changed.runner.close()
+    if after != [each.actual for each in right]:
+        return False
     outcome = witness._replace(actual=answer)
     return isinstance(answer, list | str) and (
         not outcome.differs or bool(Rules(pair).accounting_for(outcome))
