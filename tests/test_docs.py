@@ -104,6 +104,19 @@ def test_no_example_escapes_by_its_label(page):
     assert {block.info for block in blocks(page)} <= LANGUAGES
 
 
+@pytest.mark.parametrize(
+    ("name", "subject", "qualifier"),
+    [
+        ("ci.md", "reported as stale", "--remove-stale"),
+        ("findings.md", "| fix |", "was not run"),
+        ("auditing.md", "`assert_agree` tolerates", "id-map"),
+    ],
+)
+def test_a_promise_is_stated_with_its_limit(name, subject, qualifier):
+    (line,) = (each for each in (ROOT / "docs" / name).read_text("utf-8").splitlines() if subject in each)
+    assert qualifier in line
+
+
 @each_page
 def test_links_resolve(page):
     assert list(broken_links(page)) == []
