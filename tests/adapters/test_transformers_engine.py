@@ -136,7 +136,7 @@ def test_what_mistrals_own_backend_lacks_is_not_checked(tmp_path):
     (tmp_path / "config.json").write_text('{"model_type": "mistral"}')
     sources = [f"tiktoken:{tmp_path}", f"transformers:{tmp_path}"]
     options = ["--profile", "quick", "--report-dir", tmp_path / "report"]
-    cases = "same_model or text_edges or pairs or decoding_real_text"
+    cases = "same_model or text_edges or added_tokens_in or decoding_real_text"
     path = os.pathsep.join([str(real.mistral_common()), *sys.path])
     cli("check", *sources, *options, cases=cases, env=os.environ | {"PYTHONPATH": path})
     report = json.loads((tmp_path / "report" / "report.json").read_bytes())
