@@ -16,7 +16,7 @@ from unittest import mock
 from bench.accepting.pairs import RealPair
 from bench.accepting.worse import Worse
 from tokequiv.audit import session
-from tokequiv.audit.case_runner import case_files
+from tokequiv.audit.case_files import case_files
 from tokequiv.audit.options import AuditOptions
 from tokequiv.compare.judges.answers import Answers
 from tokequiv.compare.pair import pair_up

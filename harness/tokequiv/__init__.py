@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from tokequiv.api import Adapter, assert_agree, load
 
 __all__ = ["Adapter", "assert_agree", "load", "strategies"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def __getattr__(name: str) -> Any:

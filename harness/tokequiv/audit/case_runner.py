@@ -17,26 +17,13 @@ from tokequiv.formats.files import packaged
 from tokequiv.report.escape import plain
 
 _CANDIDATE = "tokequiv_candidate"
-_FIRST_TO_LAST = (
-    *("identity", "state", "encoding", "decoding", "round_trips", "offsets", "serving", "loading"),
-    *("not_unicode", "long_inputs"),
-)
-"""State goes early, before any cache is full. The inputs that kill engines go last."""
-
-
-def case_files() -> list[Path]:
-    def rank(path: Path) -> int:
-        name = path.stem.removeprefix("test_")
-        return _FIRST_TO_LAST.index(name) if name in _FIRST_TO_LAST else 2
-
-    return sorted(sorted(packaged("cases").glob("test_*.py")), key=rank)
 
 
 def _is_case_file(path: Path) -> bool:
     return path.resolve().parent == packaged("cases").resolve()
 
 
-def _check_name(item: pytest.Item) -> str | None:
+def check_name(item: pytest.Item) -> str | None:
     if isinstance(item, pytest.Function) and _is_case_file(item.path):
         return item.originalname.removeprefix("test_")
     return None
@@ -60,7 +47,7 @@ class CaseRunner:
     @pytest.hookimpl(tryfirst=True)
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
         """`check` and `plan` are no fixtures, since a project may have its own of those names."""
-        if name := _check_name(metafunc.definition):
+        if name := check_name(metafunc.definition):
             self.audit.checks.setdefault(name, False)
             others = [
                 each for each in signature(metafunc.function).parameters if each not in ("check", "plan")
@@ -68,9 +55,15 @@ class CaseRunner:
             metafunc.fixturenames[:] = [_CANDIDATE, *others]  # without the project's autouse fixtures, too
             metafunc.parametrize(_CANDIDATE, [side.id for side in self.audit.sides[1:]])
 
+    def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
+        if only := self.audit.options.only:
+            left_out = [each for each in items if check_name(each) not in (None, *only)]
+            config.hook.pytest_deselected(items=left_out)
+            items[:] = [each for each in items if each not in left_out]
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> bool | None:
-        name = _check_name(pyfuncitem)
+        name = check_name(pyfuncitem)
         if name is None:
             return None
 
@@ -107,13 +100,13 @@ class CaseRunner:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         """A fault of the harness itself must never pass for agreement."""
         report = yield
-        if _check_name(item) and call.excinfo and isinstance(call.excinfo.value, Exception):
+        if check_name(item) and call.excinfo and isinstance(call.excinfo.value, Exception):
             trace = call.excinfo.getrepr(style="native")
-            fault = f"tokequiv itself failed in {_check_name(item)}; please report it:\n{trace}"
+            fault = f"tokequiv itself failed in {check_name(item)}; please report it:\n{trace}"
             self.audit.errors.append(
                 str(out_of_memory()) if call.excinfo.errisinstance(MemoryError) else fault
             )
-            self.audit.checks[_check_name(item) or ""] = True
+            self.audit.checks[check_name(item) or ""] = True
         return report
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:

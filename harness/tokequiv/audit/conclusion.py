@@ -31,7 +31,7 @@ from tokequiv.ops.decode import Decode
 from tokequiv.ops.encode import Encode
 from tokequiv.prove.argument import CLAIMABLE
 from tokequiv.report.finding import Finding
-from tokequiv.report.model import Check, Report, Share, SourceReport, StaleEntry
+from tokequiv.report.model import NOT_RUN, Check, Report, Share, SourceReport, StaleEntry
 from tokequiv.report.redact import redacted
 from tokequiv.report.write import append_step_summary, prepare_report_dir, write_reports
 
@@ -262,14 +262,12 @@ def _checks(audit: Audit, findings: list[Finding]) -> Iterator[Check]:
         for side in audit.sides[1:]:
             comparison = audit.comparisons.get(side.id)
             if comparison is None:
-                yield Check(
-                    name, side.id, "not-checked", reason=audit.unloaded.get(side.id, "it was not run")
-                )
+                yield Check(name, side.id, "not-checked", reason=audit.unloaded.get(side.id, NOT_RUN))
                 continue
             ledger, status = comparison.ledger, comparison.ledger.status(name)
             reason = "; ".join(ledger.reasons(name)) or None
             if status == "not-checked" and not reason:
-                reason = "it does not apply to this tokenizer" if has_run else "it was not run"
+                reason = "it does not apply to this tokenizer" if has_run else NOT_RUN
             met = tuple(each.id for each in findings if each.candidate == side.id and name in each.checks)
             booked = {each.value: count for each in Heading if (count := ledger.count(each, check=name))}
             yield Check(name, side.id, status, ledger.compared(name), reason, met, booked)

@@ -29,6 +29,7 @@ class AuditOptions:
     reason: str = ""
     remove_stale: bool = False
     no_cache: bool = False
+    only: Sequence[str] = ()
 
 
 def _seed(text: str) -> int:
@@ -39,14 +40,14 @@ def _seed(text: str) -> int:
     return int(text)
 
 
-def _seconds(text: str) -> float:
+def seconds(text: str) -> float:
     try:
-        seconds = float(text)
+        number = float(text)
     except ValueError:
-        seconds = math.nan
-    if not 0 < seconds < 1e6:
+        number = math.nan
+    if not 0 < number < 1e6:
         raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds above 0")
-    return seconds
+    return number
 
 
 def _names(text: str) -> list[str]:
@@ -60,6 +61,11 @@ def _operations(text: str) -> list[str]:
     if unknown := [name for name in names or [text] if name not in OPERATIONS]:
         raise argparse.ArgumentTypeError(f"{unknown[0]!r} is none of {', '.join(OPERATIONS)}")
     return names
+
+
+def _checks(text: str) -> list[str]:
+    """As the report names them, or as pytest does."""
+    return [name.removeprefix("test_") for name in _names(text.lower().replace("-", "_"))] or [text]
 
 
 def user_path(text: str) -> Path:
@@ -91,13 +97,17 @@ OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
         "exit with 2 unless every candidate was compared on these operations; encode is always required",
         {"type": _operations, "action": "extend", "metavar": "OP,OP"},
     ),
+    "only": (
+        "run only this check, by its name in the report; repeatable",
+        {"type": _checks, "action": "extend", "metavar": "CHECK"},
+    ),
     "report-dir": (
         "for report.json, .html, .md and junit.xml",
         {"type": user_path, "metavar": "DIR"},
     ),
     "timeout": (
         "one input that takes longer is a hang (default: 30)",
-        {"type": _seconds, "metavar": "SECONDS"},
+        {"type": seconds, "metavar": "SECONDS"},
     ),
     "llama-lib": ("libllama, or the build folder that holds it", {"type": user_path, "metavar": "PATH"}),
     "js-package": ("the transformers.js package to run", {"type": user_path, "metavar": "PATH"}),

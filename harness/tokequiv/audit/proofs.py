@@ -23,10 +23,9 @@ from tokequiv.prove.argument import Argument, Clock, Ruling, UndecidedError
 from tokequiv.prove.prover import argue
 from tokequiv.prove.tokenizer_file import TokenizerFile
 from tokequiv.report.excerpt import value
-from tokequiv.report.model import Proof
+from tokequiv.report.model import COVERED_BY_PROOF, Proof
 
 _DIFFERING = (Heading.DIFFERS, Heading.ACCEPTED, Heading.TOLERATED)
-_PROVED = "left out, since encoding is proved and both files run on the same library"
 _ALL_OPTIONS = [Encode(add, parse) for add in EITHER for parse in (True, False)]
 
 
@@ -96,7 +95,7 @@ def unproved(check: Checker) -> Checker:
     """For a sweep over the model's tokens or merges, which adds nothing to a proof of the engines."""
     proved = [each for each in check.comparisons if covers_the_engines(each)]
     for comparison in proved:
-        comparison.ledger.skip(check.name, _PROVED)
+        comparison.ledger.skip(check.name, COVERED_BY_PROOF)
     return replace(check, candidates=[each for each in check.candidates if each not in proved])
 
 

@@ -1,12 +1,14 @@
 """An audit inside the user's own pytest session: `pytest --model=...`."""
 
 import contextlib
-from typing import Any
+from collections.abc import Generator
 
 import pytest
 
-from tokequiv.audit.case_runner import CaseRunner, case_files
+from tokequiv.audit.case_files import case_files
+from tokequiv.audit.case_runner import CaseRunner, check_name
 from tokequiv.audit.conclusion import conclude
+from tokequiv.audit.next_step import after_audit
 from tokequiv.audit.options import AuditOptions
 from tokequiv.audit.progress import header, showing_progress
 from tokequiv.audit.session import Audit
@@ -55,6 +57,13 @@ class AuditSession(CaseRunner):
         """With nothing to compare, nothing is collected, and the summary says why."""
         return None if self._ready else True
 
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        """The summary tells each finding once, where pytest would repeat it for every check that met it."""
+        option, terminal = session.config.option, session.config.pluginmanager.get_plugin("terminalreporter")
+        if terminal and option.verbose <= 0 and all(map(check_name, session.items)):
+            option.tbstyle = "no" if option.tbstyle == "auto" else option.tbstyle
+            terminal.reportchars = "" if option.reportchars == "fE" else terminal.reportchars
+
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         if session.config.option.collectonly and self._ready:
             return
@@ -65,9 +74,15 @@ class AuditSession(CaseRunner):
         self._report = self._report or conclude(self.audit, interrupted=True)
         session.exitstatus = EXIT_STATUS[self._report.verdict] or exitstatus
 
-    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        if report := self._report:
-            terminalreporter.section("tokequiv")
-            terminalreporter.write_line(
-                render_summary(report) if report.checks else plain("\n".join(report.errors))
+    @pytest.hookimpl(specname="pytest_sessionfinish", wrapper=True, tryfirst=True)
+    def pytest_after_its_own_summary(self, session: pytest.Session) -> Generator[None]:
+        """The verdict is the last line."""
+        yield
+        terminal, options = session.config.pluginmanager.get_plugin("terminalreporter"), self.audit.options
+        if terminal and (report := self._report):
+            verbose, advice = session.config.option.verbose > 0, after_audit(options, report)
+            terminal.write_line(
+                render_summary(report, advice, verbose=verbose, accepting=options.update_accepted)
+                if report.checks
+                else plain("\n".join(report.errors))
             )

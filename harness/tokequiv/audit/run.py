@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Container
 from unittest import mock
 
+from tokequiv.audit.case_files import case_files
 from tokequiv.audit.conclusion import conclude
 from tokequiv.audit.options import AuditOptions
 from tokequiv.audit.session import Audit
@@ -27,6 +28,7 @@ def run_audit(options: AuditOptions, loaded: Callable[[Audit], None] = lambda _:
                 loaded(audit)
                 if audit.comparisons:
                     run_cases(audit)
+                    audit.announce("explaining the findings")
             except TokequivError as error:
                 audit.errors.append(str(error))
             return conclude(audit)
@@ -39,7 +41,7 @@ def run_cases(audit: Audit, names: Container[str] = ()) -> None:
     """Those in the files of these names, or all."""
     import pytest
 
-    from tokequiv.audit.case_runner import CaseRunner, case_files
+    from tokequiv.audit.case_runner import CaseRunner
 
     files = [path for path in case_files() if not names or path.stem in names]
     arguments = [*map(str, files), "-c", os.devnull, f"--rootdir={files[0].parent}", *_ISOLATED]

@@ -6,13 +6,14 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from tokequiv.adapters.kept_answers import KeptAnswers
 from tokequiv.adapters.memory import give_back
 from tokequiv.adapters.sources import resolve_all
 from tokequiv.adapters.table import engine_class
 from tokequiv.audit.caches import cache_of_answers, cache_of_audit
+from tokequiv.audit.case_files import refuse_unknown_checks
 from tokequiv.audit.checker import Checker
 from tokequiv.audit.comparison import Batch, Comparison
 from tokequiv.audit.loaders import rescue
@@ -50,6 +51,17 @@ _PATIENCE_TO_ACCEPT = 4000
 _DEMO_ACCEPTED = Path(__file__).parents[1] / "demo" / "accepted.toml"
 """The real defects that engines show on the demo."""
 _log = logging.getLogger("tokequiv")
+
+
+class Step(NamedTuple):
+    """The message that is logged as a check begins."""
+
+    name: str
+    done: int
+    total: int
+
+    def __str__(self) -> str:
+        return f"{self.done} of {self.total} checks done; now {self.name}"
 
 
 class Audit:
@@ -93,6 +105,7 @@ class Audit:
     def start(self) -> None:
         """Checks the options and starts the engines, without waiting for them. Raises TokequivError."""
         options = self.options
+        refuse_unknown_checks(options.only)
         if options.report_dir:
             prepare_report_dir(options.report_dir)
         if (options.update_accepted or options.remove_stale) and not options.accept:
@@ -152,6 +165,8 @@ class Audit:
             comparison.judges["stop"].speaks_for_reference = number == 0
             with comparison.guarded(IDENTITY):
                 _begin(comparison, proving=self.proving)
+                if options.only:
+                    _try_encoding(comparison)
 
     def _comparison(self, pair: Pair, answers: Answers, patched: PatchedReference) -> Comparison:
         if pair.reference.recording:
@@ -182,18 +197,16 @@ class Audit:
         """Then only its impact is still to be measured."""
         return self.proving and any(each.first_differences for each in self.comparisons.values())
 
+    def announce(self, name: str) -> None:
+        step = Step(name, sum(self.checks.values()), len(set(self.options.only) or self.checks))
+        _log.log(logging.DEBUG if self.proving else logging.INFO, step)
+
     def run(self, name: str, case: Callable[[Checker], None]) -> None:
         """Runs a case for all candidates, the first time that it is asked for."""
         if self.checks.get(name) or (self._has_its_witness and name != ORDINARY):
             return
         self.checks.setdefault(name, False)
-        _log.log(
-            logging.DEBUG if self.proving else logging.INFO,
-            "%s (%d of %d)",
-            name,
-            1 + sum(self.checks.values()),
-            len(self.checks),
-        )
+        self.announce(name)
         taking_part = [each for each in self.comparisons.values() if not left_out_of(name, each.pair)]
         kept = KeptAnswers(self._answers.under(name))
         checker = Checker(
@@ -279,3 +292,13 @@ def _begin(comparison: Comparison, *, proving: bool) -> None:
     comparison.book_asides(IDENTITY)
     for spelling in pair.candidate.refused:
         comparison.compare(Batch(LOADING, Load(), [(spelling, Encode.plainest)]))
+
+
+def _try_encoding(comparison: Comparison) -> None:
+    """Encoding is required even where the checks that were chosen have none, so a text is compared aside."""
+    for op in (Encode(), *Encode().variants()):
+        if comparison.stopped or comparison.ledger.encodes:
+            break
+        (outcome,) = comparison.judges.ask_aside(op, [Encode.plainest])
+        comparison.ledger.encodes = not outcome.unanswered
+    comparison.book_asides(IDENTITY)

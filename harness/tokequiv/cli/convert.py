@@ -16,7 +16,7 @@ from tokequiv.adapters.sources import resolve
 from tokequiv.adapters.table import ENGINES, entry_of
 from tokequiv.audit.options import ENGINE_OPTIONS, AuditOptions, declare, options_from
 from tokequiv.audit.progress import showing_progress
-from tokequiv.cli.check import audit_aloud
+from tokequiv.cli.check import audit_aloud, declare_verbose
 from tokequiv.compare.structure import digest
 from tokequiv.errors import TokequivError
 from tokequiv.explain.pre_names import matching_pre_names
@@ -62,6 +62,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--embed-json", action="store_true", help="put the whole tokenizer.json into the GGUF")
     add("--engines", default="", metavar="A,B", help="further engines to audit the result in: llamacpp, js")
     audit = ("profile", "seed", "corpus", "accept", "update-accepted", "strict", "report-dir", "no-cache")
+    declare_verbose(parser)
     declare(add, (*audit, *ENGINE_OPTIONS))
 
 
@@ -103,7 +104,8 @@ def run(arguments: argparse.Namespace) -> int:
         _say(
             "The source does not say whether BOS or EOS is added, so none is written. --add-special says it."
         )
-    return _audit(replace(options, sources=_in_order(source, completed, outputs, target)), witness)
+    sources = _in_order(source, completed, outputs, target)
+    return _audit(replace(options, sources=sources), witness, verbose=arguments.verbose)
 
 
 def _say(sentence: str) -> None:
@@ -180,12 +182,12 @@ def _in_order(source: Source, completed: Completed, outputs: list[str], target: 
     return str(lender), source.spec, *outputs
 
 
-def _audit(options: AuditOptions, witness: str | None) -> int:
+def _audit(options: AuditOptions, witness: str | None, *, verbose: bool) -> int:
     with TemporaryDirectory(prefix="tokequiv-") as scratch:
         if witness:
             write_text(corpus := Path(scratch, "witness.jsonl"), json.dumps({"text": witness}))
             options = replace(options, corpus=[*options.corpus, corpus])
-        report = audit_aloud(options)
+        report = audit_aloud(options, verbose=verbose)
     if proofs := [each.proof for each in report.sources if each.proof]:
         # With borrowed stages, the source and the output are both candidates, and both must be proved.
         worst = max(proofs, key=lambda each: list(_OF_THE_OUTPUT).index(each.result))

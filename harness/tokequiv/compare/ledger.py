@@ -51,6 +51,8 @@ class Ledger:
         """The characters of the texts that both sides encoded, and the reference's ids for them."""
         self.branches = (0, 0)
         """How many branches of the reference's chat templates were compared, and how many they have."""
+        self.encodes = False
+        """Under `--only`, that an encoding was compared aside. Any other comparison then suffices."""
 
     def expect(self, check: str, count: int) -> None:
         self.made[check] += count
@@ -118,8 +120,9 @@ class Ledger:
             if op == "encode"
             else f"`{op}` is required, and was not compared."
             for op in dict.fromkeys(("encode", *required))
-            if not self.compared(op=op)
+            if not (self.compared(op=op) or (op == "encode" and self.encodes))
         ]
+        gaps += ["the checks that were chosen compared nothing."] * (self.encodes and not self.compared())
         dropped = (line for line in self.lines if line.heading is Heading.NOT_RUN)
         gaps += [f"some inputs were not run ({line.why})." for line in dropped]
         if any(

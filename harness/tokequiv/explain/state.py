@@ -22,6 +22,7 @@ from tokequiv.ops.operation import Op
 
 UNSTABLE = "unstable"
 """The keys of all these causes start with it."""
+MAY_NOT_REPLAY = "No history was found that shows it again, so this witness may not replay."
 _PASSING, _LASTING = "passing", "lasting"
 """The answer changes when the same process is asked again, or only in another one."""
 _MOST_RESTARTS = 40
@@ -215,10 +216,7 @@ class States:
             symptom = self._symptom(who, op, found, wrong_alone=wrong is not found.changed)
         else:
             what = _verb(outcome.failure)
-            sentence = (
-                f"The {who} {what} this input in one request, and not in another. "
-                "No history was found that shows it again, so this witness may not replay."
-            )
+            sentence = f"The {who} {what} this input in one request, and not in another. {MAY_NOT_REPLAY}"
             symptom = Symptom(f"{UNSTABLE}:{who}:{outcome.kind}", "unknown", sentence)
         cause = self._known.find(symptom.key) or self._known.add(Cause.behind(symptom, outcome.kind))
         if cause not in self.witnesses:

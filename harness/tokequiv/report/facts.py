@@ -8,7 +8,8 @@ from tokequiv.ops.history import HISTORY
 from tokequiv.report.escape import named, one_line, plain, shell_command
 from tokequiv.report.excerpt import counted, first_difference, listed, percent, quoted, times, value
 from tokequiv.report.finding import Finding, Impact
-from tokequiv.report.model import Report, SourceReport, StaleEntry
+from tokequiv.report.matrix import matrix_of
+from tokequiv.report.model import NOT_RUN, Report, SourceReport, StaleEntry
 
 Row = tuple[str, str]
 """A label and its text."""
@@ -18,6 +19,12 @@ _RANGES = 12
 _REQUESTS = 4
 _ERROR_LINES = 12
 _ERROR_CHARACTERS = 2000
+_CHECKS = {
+    "agree": "agreed",
+    "accepted": "met accepted differences only",
+    "differ": "differed",
+    "not-checked": "not checked",
+}
 _FAILED = {"crash": "crashed", "hang": "hung", "error": "refused it"}
 
 
@@ -40,9 +47,9 @@ def version_of(source: SourceReport) -> str:
     return one_line(" ".join(filter(None, (source.name or source.engine, source.version))))
 
 
-def notes_of(source: SourceReport, report: Report) -> list[str]:
+def notes_of(source: SourceReport, report: Report, *, of_proofs: bool = True) -> list[str]:
     notes = [*source.notes, *["Identical to the reference by structure."] * source.identical_by_structure]
-    if source.proof and source.proof.result == "proved" and source.encoding == "searched":
+    if of_proofs and source.proof and source.proof.result == "proved" and source.encoding == "searched":
         notes.append("Its file is proved to encode as the reference's does. The engine's code was searched.")
     if source.error and not any(source.error in error for error in report.errors):
         notes.append(source.error)
@@ -54,7 +61,15 @@ def settings(report: Report) -> str:
     return one_line(f"tokequiv {report.tokequiv}, profile {report.profile}, seed {report.seed}{strict}")
 
 
+def unrun_checks(report: Report) -> set[str]:
+    """Those that `--only`, pytest's selection or an interruption left out."""
+    loaded = {each.id for each in report.sources if each.version is not None}
+    return {each.name for each in report.checks if each.reason == NOT_RUN and each.candidate in loaded}
+
+
 def headline(report: Report) -> str:
+    if report.verdict == "agree" and unrun_checks(report):
+        return "No new difference in the checks that ran"
     accepted = any(finding.status == "accepted" for finding in report.findings)
     return {
         "agree": "No new difference" if accepted else "The tokenizers agree",
@@ -66,7 +81,7 @@ def headline(report: Report) -> str:
 def tally(report: Report) -> str:
     """The sentence that follows the verdict."""
     findings = Counter(finding.status for finding in report.findings)
-    checks = Counter(check.status for check in report.checks)
+    checks = Counter(cell.state for _, row in matrix_of(report).rows for cell in row)
     found = [counted(findings["new"], "new finding") if findings["new"] else "No new finding"]
     found += [f"{findings[status]} {status}" for status in ("accepted", "tolerated") if findings[status]]
     if report.stale:
@@ -78,10 +93,8 @@ def tally(report: Report) -> str:
         strict = " Under --strict, tolerated findings and stale entries fail."
     if report.strict and any(each.unsettled for each in report.sources):
         strict += " Under --strict, a difference between the files fails unless it is proved harmless."
-    return (
-        f"{', '.join(found)}. Checks: {checks['agree']} agreed, {checks['differ']} differed, "
-        f"{checks['not-checked']} not checked.{_how_encoding_was_compared(report)}{strict}"
-    )
+    ended = ", ".join(f"{checks[state]} {word}" for state, word in _CHECKS.items() if checks[state]) or "none"
+    return f"{', '.join(found)}. Checks: {ended}.{_how_encoding_was_compared(report)}{strict}"
 
 
 def _how_encoding_was_compared(report: Report) -> str:

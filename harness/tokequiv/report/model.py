@@ -9,6 +9,9 @@ from tokequiv.compare.ledger import Verdict as Verdict
 from tokequiv.report.finding import Finding
 
 EXIT_STATUS: Mapping[Verdict, int] = {"agree": 0, "differ": 1, "incomplete": 2}
+COVERED_BY_PROOF = "left out, since encoding is proved and both files run on the same library"
+NOT_RUN = "it was not run"
+"""Two reasons why a check compared nothing."""
 
 
 @dataclass(frozen=True)

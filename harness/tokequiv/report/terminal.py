@@ -5,13 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from tokequiv.report import facts
 from tokequiv.report.escape import one_line, plain
-from tokequiv.report.excerpt import counted
 from tokequiv.report.finding import Finding
 from tokequiv.report.matrix import NOT_CHECKED, matrix_of
 from tokequiv.report.model import Report
 from tokequiv.report.redact import Redactor, redacted
-
-_WIDTH = 100
+from tokequiv.report.standing import candidate_rows, verdict_line
 
 
 def table(rows: Sequence[Sequence[str]]) -> list[str]:
@@ -51,9 +49,12 @@ def render_finding(finding: Finding, report: Report) -> str:
     return plain("\n".join(lines))
 
 
-def render_summary(report: Report) -> str:
-    report = redacted(report)
-    return plain("\n\n".join(_sections(report)))
+def render_summary(
+    report: Report, next_step: str = "", *, verbose: bool = False, accepting: bool = False
+) -> str:
+    """`accepting` shows the accepted findings in full, since the run has just written some of them."""
+    last = f"{verdict_line(report)} {Redactor.of(report).text(next_step)}".rstrip()
+    return plain("\n\n".join([*_sections(redacted(report), verbose, accepting), last]))
 
 
 def section(title: str, lines: Sequence[str]) -> Iterator[str]:
@@ -61,45 +62,47 @@ def section(title: str, lines: Sequence[str]) -> Iterator[str]:
         yield "\n".join([title, *(textwrap.indent(line, "  ") for line in lines)])
 
 
-def _sections(report: Report) -> Iterator[str]:
-    brief = []
-    for finding in report.findings:
-        if facts.is_minor(finding, report):
-            brief.append(facts.brief(finding))
-        else:
-            yield render_finding(finding, report)
-    yield from section("Tolerated (differences of format; they fail only under --strict)", brief)
-    yield from section(
-        "Stale accepted entries (they no longer differ; --remove-stale removes them)",
-        [facts.stale(entry) for entry in report.stale],
-    )
-    notes = (
-        f"{one_line(each.id)}: {note}" for each in report.sources for note in facts.notes_of(each, report)
-    )
-    yield from section("Notes", list(notes))
-    if covered := facts.coverage(report):
-        yield from section("Coverage", [facts.aligned(covered)])
-    yield from section("Errors", [facts.message(error) for error in report.errors])
-    if report.checks:
-        yield "\n".join(_closing_table(report))
-    yield f"{report.verdict.upper()}. {facts.tally(report)} ({report.seconds:.1f} s)"
-
-
-def _closing_table(report: Report) -> Iterator[str]:
-    matrix = matrix_of(report)
-    notable, agreed = matrix.split()
-    rows = [["check", *matrix.candidates], *([name, *(cell.label for cell in row)] for name, row in notable)]
-    if agreed:
-        name = counted(len(agreed), "other check" if notable else "check")
-        rows.append([f"{name} [*]", *["agree"] * len(matrix.candidates)])
-    rows.append(["inputs compared", *(f"{count:,}" for count in matrix.inputs)])
-    yield f"Against {facts.reference_id(report)}"
-    yield from table(rows)
-    if agreed:
-        names = ", ".join(name.replace(" ", "\xa0") for name in agreed)  # a name stays on one line
-        wrapped = textwrap.fill(
-            names, _WIDTH, initial_indent="  [*] ", subsequent_indent=" " * 6, break_on_hyphens=False
+def _sections(report: Report, verbose: bool, accepting: bool) -> Iterator[str]:
+    failing = [each for each in report.findings if facts.is_failing(each, report)]
+    accepted = [each for each in report.findings if each.status == "accepted"]
+    minor = [each for each in report.findings if facts.is_minor(each, report)]
+    yield "\n".join([f"Against {facts.reference_id(report)}", *table(list(candidate_rows(report)))])
+    yield from (render_finding(each, report) for each in failing + accepted * (verbose or accepting))
+    if verbose:
+        yield from section(
+            "Tolerated (differences of format; they fail only under --strict)", list(map(facts.brief, minor))
         )
-        yield wrapped.replace("\xa0", " ")
-    reasons = [f"[{number}] {reason}" for number, reason in enumerate(matrix.reasons, 1)]
-    yield from section(NOT_CHECKED, reasons)
+        if covered := facts.coverage(report):
+            yield from section("Coverage", [facts.aligned(covered)])
+        yield "\n".join(_every_check(report))
+    remarks = [
+        f"Note on {one_line(each.id)}: {note}"
+        for each in report.sources
+        for note in facts.notes_of(each, report, of_proofs=verbose)
+    ]
+    remarks += [f"Stale entry, which no longer differs: {facts.stale(entry)}" for entry in report.stale]
+    if not verbose:
+        remarks.append(_not_shown(len(accepted), len(minor)))
+    if remarks:
+        yield "\n".join(line.replace("\n", "\n  ") for line in remarks)
+    yield from section("Errors", [facts.message(error) for error in report.errors])
+
+
+def _not_shown(accepted: int, tolerated: int) -> str:
+    counts = [
+        f"{count} {word}" for count, word in ((accepted, "accepted"), (tolerated, "tolerated")) if count
+    ]
+    if not counts:
+        return "-v shows every check."
+    noun, pronoun = ("difference", "it") if accepted + tolerated == 1 else ("differences", "them")
+    return f"Also {' and '.join(counts)} {noun}. -v shows {pronoun}, and every check."
+
+
+def _every_check(report: Report) -> Iterator[str]:
+    matrix = matrix_of(report)
+    rows = [(name, *(cell.label for cell in row)) for name, row in matrix.rows]
+    inputs = ("inputs compared", *(f"{count:,}" for count in matrix.inputs))
+    yield from table([("check", *matrix.candidates), *rows, inputs])
+    yield from section(
+        NOT_CHECKED, [f"[{number}] {reason}" for number, reason in enumerate(matrix.reasons, 1)]
+    )
