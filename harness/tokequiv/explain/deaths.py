@@ -1,5 +1,6 @@
-"""Shrinks an input that crashes or hangs an engine."""
+"""Shrinks an input that crashes or hangs an engine, and keeps a witness clear of a limit that moves."""
 
+import re
 import time
 from functools import partial
 from typing import Any
@@ -15,6 +16,26 @@ _SECONDS_TO_SHRINK = 60
 """It is the only budget in seconds, since the time of a restart varies a hundredfold between engines."""
 _MARGIN, _NEAR_A_LIMIT = 20, 1000
 """Right at a limit, an overflow or a slow answer comes and goes, so a long witness gets a twentieth more."""
+_OUT_OF_STACK = re.compile(r"\bstack (?:size|overflow|space|level)|StackOverflow|recursion", re.IGNORECASE)
+
+
+def runs_out_of_stack(outcome: Outcome) -> bool:
+    """Such an error's limit moves with what else is on the stack. That of any other error is exact."""
+    failure = outcome.failure
+    if not failure or failure.kind != "error" or failure.batch or outcome.symptoms is not None:
+        return False
+    return len(outcome.input) > _NEAR_A_LIMIT and bool(_OUT_OF_STACK.search(failure.message))
+
+
+def past_the_limit(pair: Pair, witness: Outcome) -> Outcome:
+    (longer,) = pair.ask(witness.op, [witness.input + witness.input[: len(witness.input) // _MARGIN]])
+    return longer if runs_out_of_stack(longer) else witness
+
+
+def shortest_to_cover(witness: Outcome) -> int:
+    """The length from which a trigger holds: as far before a limit that moves as the witness is past it."""
+    length = len(witness.input)
+    return length - 2 * (length // _MARGIN) * runs_out_of_stack(witness)
 
 
 def shrink_death(pair: Pair, outcome: Outcome) -> Outcome:

@@ -19,7 +19,7 @@ from tokequiv.excuse.cause import Cause
 from tokequiv.excuse.known_causes import Account, KnownCauses, likeness, without_triggers
 from tokequiv.excuse.trigger import Trigger
 from tokequiv.explain.attribution import MOST_PARTS, beside_broken_bytes, extended_by, half_explaining
-from tokequiv.explain.deaths import MOST_DEATHS, shrink_death
+from tokequiv.explain.deaths import MOST_DEATHS, past_the_limit, runs_out_of_stack, shrink_death
 from tokequiv.explain.families import key_for
 from tokequiv.explain.generalize import Generalizer
 from tokequiv.explain.patch_search import PatchSearch
@@ -169,6 +169,7 @@ class Explainer:
     def _diagnose(self, witness: Outcome) -> bool:
         """Makes a cause account for a minimal witness. Returns whether that cause is news."""
         known, count = self.known, len(self.known.triggers)
+        witness = past_the_limit(self.pair, witness) if runs_out_of_stack(witness) else witness
         unstable = witness.kind not in MOST_DEATHS and self.states.cause_of(witness)
         if isinstance(unstable, Outcome):
             return self._diagnose(shrink_death(self.pair, unstable))

@@ -13,6 +13,7 @@ from tokequiv.excuse.cause import Cause
 from tokequiv.excuse.deadly import Deadly
 from tokequiv.excuse.known_causes import KnownCauses
 from tokequiv.excuse.trigger import Trigger, character_class, long_run
+from tokequiv.explain.deaths import shortest_to_cover
 from tokequiv.explain.reading import SEGMENTATION, Reader, focus_of
 from tokequiv.explain.witnesses import Witnesses
 from tokequiv.inputs import unicode
@@ -96,7 +97,7 @@ class Generalizer:
         if cause.deadly and self._accepting:  # a guess will do for a run that is red anyway
             return Deadly(self._known.pair, witness).extent(self._known.triggers[cause])
         if isinstance(witness.op, Decode) and len(item) >= LONG:
-            return Trigger(id_lengths=frozenset([len(item)]))
+            return Trigger(id_lengths=frozenset([shortest_to_cover(witness)]))
         if isinstance(witness.op, Decode):
             unusual = [at for at, index in enumerate(item) if index not in self._known.pair.plain_ids]
             return (
@@ -201,11 +202,12 @@ class Generalizer:
         if cause.deadly:  # the length at which a stack overflows varies with the character
             return long_run(f"[{''.join(sorted(classes))}]", max(LONG, len(text) // 2))
         if len(text) >= _ABOUT_ITS_PLACE and len(set(text)) > 1:
-            return long_run(r"[\s\S]", len(text))
+            return long_run(r"[\s\S]", shortest_to_cover(witness))
         trials = [member * len(text) for member in _RUN_MEMBERS.values()]
         classes.update(compress(_RUN_MEMBERS, self._known.unexplained(witness.op, trials, witness.kind)))
         return long_run(
-            r"[\s\S]" if classes >= _RUN_MEMBERS.keys() else f"[{''.join(sorted(classes))}]", len(text)
+            r"[\s\S]" if classes >= _RUN_MEMBERS.keys() else f"[{''.join(sorted(classes))}]",
+            shortest_to_cover(witness),
         )
 
     def _pattern(self, witness: Outcome) -> str:

@@ -29,7 +29,7 @@ def label(row: Row, cell: Cell) -> str:
     counts = Counter(each.status for each in row.findings if each.candidate == cell.column)
     shown = {"differ": ("new", "accepted", *["tolerated"] * row.strict), "accepted": ("accepted",)}
     found = [f"{counts[status]} {status}" for status in shown.get(cell.state, ()) if counts[status]]
-    return ", ".join(found) or cell.state.replace("-", " ")
+    return (", ".join(found) or cell.state.replace("-", " ")) + ", file proved" * (cell.proof == "proved")
 
 
 def shown_findings(row: Row) -> list[Brief]:

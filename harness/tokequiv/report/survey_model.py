@@ -18,6 +18,8 @@ class Cell:
     inputs: int = 0
     reason: str | None = None
     """Why it was not checked, or not to the end."""
+    proof: str | None = None
+    """The result of the proof that its file encodes as the reference's does, where it has a file."""
 
 
 @dataclass(frozen=True)

@@ -77,7 +77,8 @@ def _cell(source: SourceReport, report: Report) -> Cell:
     else:
         state = "accepted" if any(finding.status == "accepted" for finding in findings) else "agree"
     version = source.version and version_of(source)
-    return Cell(source.id, state, version, sum(check.inputs for check in checks), source.error)
+    inputs = sum(check.inputs for check in checks)
+    return Cell(source.id, state, version, inputs, source.error, source.proof and source.proof.result)
 
 
 def _was_cut_short(source: SourceReport, report: Report) -> bool:
