@@ -1,7 +1,7 @@
 """The manual: its examples run, its links resolve, and it names every option.
 
-An example that needs the reader's own files is in a `text` block. One that starts with a comment such as
-`# survey.toml` is saved under that name, for the commands after it.
+A command that CI cannot run ends in a comment such as `# needs your own file`. An example that starts with a
+comment such as `# survey.toml` is saved under that name, for the commands after it.
 """
 
 import os
@@ -24,7 +24,7 @@ from tokequiv.formats.survey_file import read_models
 
 pytestmark = pytest.mark.plumbing
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 LANGUAGES = {"sh", "python", "toml", "json", "yaml", "text"}
 TESTED_ELSEWHERE = re.compile(r"(\w+=\S+ )*(\./)?scripts/(audit|test)(\s|$)")
 TOML_READERS = {
@@ -47,7 +47,7 @@ def script_of(block):
     """A script that stops at the first line whose status is not 0, or what its `# exits with N` says."""
     script = ""
     for line in block.replace("\\\n", "").splitlines():
-        if line.partition("#")[0].strip() and not TESTED_ELSEWHERE.match(line):
+        if line.partition("#")[0].strip() and not (TESTED_ELSEWHERE.match(line) or "# needs " in line):
             status = stated[1] if (stated := re.search(r"# exits with (\d+)", line)) else 0
             script += (
                 f'{line}\n[ $? = {status} ] || {{ echo "not {status}:" {shlex.quote(line)}; exit 1; }}\n'
@@ -57,9 +57,11 @@ def script_of(block):
 
 def run_examples(page, folder):
     shutil.copytree(ROOT / "examples", folder / "examples")
-    # No stored audit may stand in for a run, but transformers.js need not be fetched again.
-    if (cache_dir() / "js").is_dir():
-        shutil.copytree(cache_dir() / "js", folder / ".cache" / "js")
+    # No stored audit may stand in for a run, but libraries need not be fetched again.
+    (folder / ".cache").mkdir()
+    for name in ("js", "releases"):
+        (cache_dir() / name).mkdir(parents=True, exist_ok=True)
+        (folder / ".cache" / name).symlink_to(cache_dir() / name)
     environment = os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "TOKEQUIV_CACHE": str(folder / ".cache"),
@@ -102,6 +104,8 @@ def test_the_examples_run(page, tmp_path):
 @each_page
 def test_no_example_escapes_by_its_label(page):
     assert {block.info for block in blocks(page)} <= LANGUAGES
+    shown = "".join(block.content for block in blocks(page) if block.info == "text")
+    assert not re.search(r"(?m)^(\w+=\S* )*(tokequiv [a-z]|pytest|python|pip|\./|scripts/)", shown)
 
 
 @pytest.mark.parametrize(

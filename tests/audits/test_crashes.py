@@ -235,3 +235,26 @@ def test_ctrl_c_under_pytest_leaves_a_report_and_no_process(tmp_path, moment):
     ]
     assert end_in_the_middle(line, tmp_path, signal.SIGINT)[0] == 2
     assert_reported_as_interrupted(tmp_path)
+
+
+@pytest.mark.slow
+def test_an_accepted_stack_overflow_holds_when_its_limit_moves(tmp_path, monkeypatch):
+    def port(limit):
+        overflow = f"if any('a' * {limit} in text for text in texts): raise RecursionError('recursion depth')"
+        (tmp_path / f"port_{limit}.py").write_text(
+            "import tokequiv\n"
+            "class Port:\n"
+            "    name, inner = 'port', tokequiv.load('hf:demo')\n"
+            "    def encode(self, texts, **options):\n"
+            f"        {overflow}\n"
+            "        return self.inner.encode(texts, **options)\n"
+        )
+        return f"py:port_{limit}:Port"
+
+    monkeypatch.chdir(tmp_path)
+    options = {"cases": "same_model or test_long_texts", "accept": tmp_path / "accepted.toml"}
+    assert audit("hf:demo", port(2000), update_accepted=True, **options).verdict == "agree"
+    for moved in (1990, 2010):
+        report = audit("hf:demo", port(moved), profile="default", **options)
+        assert (report.verdict, report.stale) == ("agree", ())
+    assert audit("hf:demo", port(900), profile="default", **options).verdict == "differ"

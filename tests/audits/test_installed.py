@@ -71,7 +71,8 @@ def report_in(folder):
 
 def test_the_demo_agrees_once_installed(programs, tmp_path):
     real.need_program("node")
-    succeed(programs / "tokequiv", "check", "demo", "--profile=quick", "--report-dir=out", cwd=tmp_path)
+    done = run([programs / "tokequiv", "check", "demo", "--profile=quick", "--report-dir=out"], cwd=tmp_path)
+    assert done.returncode == 0 and len((done.stdout + done.stderr).splitlines()) <= 25, done
     report = report_in(tmp_path)
     agreeing = {check["candidate"] for check in report["checks"] if check["status"] == "agree"}
     assert (report["verdict"], agreeing) == ("agree", {"spm", "gguf", "js"})

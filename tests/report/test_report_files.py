@@ -30,7 +30,8 @@ def outputs(report, folder):
     write_reports(report, folder)
     files = {path.name: path.read_text(encoding="utf-8") for path in folder.iterdir()}
     findings = "\n".join(render_finding(each, report) for each in report.findings)
-    return files | {"terminal": "\n".join([render_header(report), findings, render_summary(report)])}
+    summaries = (render_summary(report, HOSTILE, verbose=verbose) for verbose in (False, True))
+    return files | {"terminal": "\n".join([render_header(report), findings, *summaries])}
 
 
 def test_a_finding_in_the_terminal():
@@ -55,22 +56,23 @@ def test_a_failure_has_no_token_count_in_its_impact():
     assert "token" in impact(common) and "token" not in impact(replace(common, kind="error"))
 
 
-def test_the_summary_tells_every_check_and_finding_in_short_lines():
+def test_the_verbose_summary_tells_every_check_and_finding_in_short_lines():
     report = t5_report()
-    summary = render_summary(report)
+    summary = render_summary(report, verbose=True)
     assert all(check.name in summary for check in report.checks)
     assert all(each.cause in summary for each in (*report.findings, *report.stale))
     assert re.search(r"special text +accepted +agree \[1\] +agree\n", summary)
     assert re.search(r"chat +not checked \[2\] +agree +agree\n", summary)
     assert "[2] sentencepiece only encodes and decodes" in summary
-    assert summary.splitlines()[-1].startswith("DIFFER. 13 new findings, 1 accepted, 1 tolerated")
+    assert summary.splitlines()[-1].startswith("DIFFER. 13 new findings")
     assert max(map(len, summary.splitlines())) < 130
     assert "TOLERATED tie" not in summary and "TOLERATED tie" in render_summary(replace(report, strict=True))
 
 
 def test_a_check_that_a_candidate_never_met_is_not_shown_as_agreement():
     report = replace(t5_report(), checks=(Check("prose", "spm", "agree", 5),))
-    assert re.search(r"prose +agree +not checked +not checked\n", render_summary(report))
+    assert re.search(r"prose +agree +not checked +not checked\n", render_summary(report, verbose=True))
+    assert render_summary(report).count("nothing was compared") == 2
 
 
 def test_hostile_text_harms_no_output(tmp_path):

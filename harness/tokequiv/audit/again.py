@@ -1,5 +1,6 @@
 """`check --again`: a report's witnesses are asked once more, and judged by the audit's rules and entries."""
 
+import json
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -68,6 +69,7 @@ def _read_report(path: Path) -> Report:
 def _witness(finding: Finding, path: Path) -> _Witness:
     try:
         op, witness = operation_of(finding.witness, finding.options), unpacked(dict(finding.witness))
+        json.dumps(witness, ensure_ascii=False).encode()  # a lone surrogate raises
         return op, op.from_witness(witness), read_history(witness[HISTORY]) if HISTORY in witness else ()
     except ValueError as error:
         raise TokequivError(

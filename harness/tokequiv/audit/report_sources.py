@@ -67,7 +67,7 @@ def _refuse_what_runs(
                 f"{path}: it names {source.spec}, which is more than a file to read, and a report may come "
                 "from anyone. Name the sources that you trust: --again DIR REFERENCE CANDIDATE."
             )
-        flag = _LIBRARIES.get(source.engine, "")
+        flag = _LIBRARIES.get(split_spec(source.spec)[0] or "", "")
         library = flag and replayed_with(report, f"--{flag}")
         if library and not getattr(options, flag.replace("-", "_")):
             raise TokequivError(
@@ -81,8 +81,9 @@ def _spec_of(source: SourceReport, report: Report) -> str:
     at = 2 if source is report.sources[0] else 3
     own = (each.replay for each in report.findings if at == 2 or each.candidate == source.id)
     # A finding about a folder's config files names the folder, of which the source may be one file.
-    folders = (spec for words in own for spec in words[at : at + 1] if spec != source.spec)
-    spec = next(filter(is_only_read, folders), source.spec)
-    engine, location = split_spec(spec)
+    engine = split_spec(source.spec)[0]
+    others = (spec for words in own for spec in words[at : at + 1] if spec != source.spec)
+    spec = next((each for each in others if each.startswith(f"{engine}:")), source.spec)
+    location = split_spec(spec)[1]
     there = Path(replayed_with(report, "--folder") or ".", location)
     return f"{engine}:{there}" if os.path.exists(there) and there.is_absolute() else spec  # noqa: PTH110 (never raises)

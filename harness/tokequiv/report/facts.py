@@ -61,6 +61,15 @@ def settings(report: Report) -> str:
     return one_line(f"tokequiv {report.tokequiv}, profile {report.profile}, seed {report.seed}{strict}")
 
 
+def was_cut_short(source: SourceReport, report: Report) -> bool:
+    """An error that is not another candidate's own may have cost this one checks."""
+    others = [each for each in report.sources[1:] if each.spec != source.spec or each.error != source.error]
+    return not all(
+        any(error == each.error or error.startswith(f"{each.spec}: ") for each in others)
+        for error in report.errors
+    )
+
+
 def unrun_checks(report: Report) -> set[str]:
     """Those that `--only`, pytest's selection or an interruption left out."""
     loaded = {each.id for each in report.sources if each.version is not None}

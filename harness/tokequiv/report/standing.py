@@ -27,9 +27,7 @@ def _word(source: SourceReport, ran: Sequence[Check], report: Report) -> str:
         return "DIFFERS"
     if not ran:
         return "not checked"
-    if source.error or any(error.startswith(f"{source.spec}: ") for error in report.errors):
-        return "incomplete"
-    if report.verdict == "incomplete" and facts.unrun_checks(report):
+    if source.error or facts.was_cut_short(source, report):
         return "incomplete"
     return "proved" if source.encoding == "proved" else "agrees"
 

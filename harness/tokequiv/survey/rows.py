@@ -8,7 +8,7 @@ from dataclasses import asdict
 
 from tokequiv import __version__
 from tokequiv.formats.survey_file import Model
-from tokequiv.report.facts import is_failing, version_of
+from tokequiv.report.facts import is_failing, version_of, was_cut_short
 from tokequiv.report.model import Report, SourceReport, Verdict
 from tokequiv.report.redact import redacted_text
 from tokequiv.report.survey_model import Brief, Cell, Row, State, Survey
@@ -72,19 +72,14 @@ def _cell(source: SourceReport, report: Report) -> Cell:
         state = "incomplete" if source.error in report.errors else "not-checked"
     elif source is report.sources[0]:
         state = "reference"
-    elif _was_cut_short(source, report) or all(check.status == "not-checked" for check in checks):
+    elif was_cut_short(source, report) or all(check.status == "not-checked" for check in checks):
         state = "incomplete"
     else:
         state = "accepted" if any(finding.status == "accepted" for finding in findings) else "agree"
     version = source.version and version_of(source)
     inputs = sum(check.inputs for check in checks)
-    return Cell(source.id, state, version, inputs, source.error, source.proof and source.proof.result)
-
-
-def _was_cut_short(source: SourceReport, report: Report) -> bool:
-    """An error that is not another candidate's own may have cost this one checks."""
-    others = {each.error for each in report.sources[1:] if each is not source}
-    return not others.issuperset(report.errors)
+    proof = source.proof.result if source.proof else None
+    return Cell(source.id, state, version, inputs, source.error, proof)
 
 
 def survey_of(rows: Sequence[Row], shard: str | None = None, errors: Sequence[str] = ()) -> Survey:
