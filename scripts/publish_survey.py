@@ -20,7 +20,7 @@ sys.path.insert(0, str(ROOT / "tests"))
 
 import real  # noqa: E402
 
-MODELS = [*real.HUB, *real.NPM]
+MODELS = [name for name in (*real.HUB, *real.NPM) if name != "wav2vec2"]  # which has no tokenizer.json
 GGUFS_THAT_TRANSFORMERS_READS = ("gpt2", "llama3", "qwen3")
 INTRODUCTION = """\
 # Survey of real tokenizers

@@ -69,6 +69,26 @@ def test_the_command_on_the_last_line_replays_files_from_any_folder(tmp_path, ca
     assert cli_here(capfd, "check", "--again", ".").returncode == 0
 
 
+def test_a_finding_follows_its_candidate_however_the_sources_are_given(tmp_path, capfd):
+    good, bad, other = (
+        demo_copy(tmp_path / name, edit) for name, edit in (("a", None), ("b", lose_bos), ("c", lose_bos))
+    )
+    audit("hf:demo", good, bad, cases="same_model", report_dir=tmp_path)
+    for sources in ([], [bad], [other], ["hf:demo", bad, good], ["hf:demo", good, other]):
+        assert cli_here(capfd, "check", "--again", tmp_path, *sources).returncode == 1, sources
+    for sources in (["hf:demo", good], ["demo"]):
+        assert cli_here(capfd, "check", "--again", tmp_path, *sources).returncode == 2, sources
+
+
+def test_what_else_failed_the_audit_is_told_and_kept_for_the_next(tmp_path, capfd):
+    port = demo_copy(tmp_path / "port", lose_bos)
+    audit("hf:demo", port, "cmd:./absent", cases="same_model", report_dir=tmp_path)
+    demo_copy(tmp_path / "port")
+    result = cli_here(capfd, "check", "--again", tmp_path)
+    assert result.returncode == 0 and "./absent cannot be started" in result.stdout
+    assert next_command(result) == ["check", "hf:demo", f"hf:{port}", "SOURCE", "--profile", "quick"]
+
+
 def test_a_finding_that_was_accepted_since_passes(tmp_path, capfd):
     sources, accept = ("hf:demo", demo_copy(tmp_path, lose_bos)), tmp_path / "accepted.toml"
     audit(*sources, cases="same_model", report_dir=tmp_path / "out")

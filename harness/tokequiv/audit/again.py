@@ -10,7 +10,7 @@ from typing import Any
 from tokequiv.audit.comparison import Comparison
 from tokequiv.audit.evidence import Evidence
 from tokequiv.audit.options import AuditOptions
-from tokequiv.audit.report_sources import options_to_replay
+from tokequiv.audit.report_sources import settings_of, sources_to_replay, standing_for
 from tokequiv.audit.session import Audit
 from tokequiv.audit.write_up import write_up
 from tokequiv.compare.identity import DIFFERENT_MODELS
@@ -45,7 +45,9 @@ def run_again(place: Path, options: AuditOptions, loaded: Callable[[Audit], None
     due = [(each, _witness(each, path)) for each in report.findings if not facts.is_minor(each, report)]
     if not due:
         return Again(report, (), time.monotonic() - began)
-    options = replace(options_to_replay(report, path, options), strict=report.strict, report_dir=None)
+    options = replace(
+        settings_of(report, options), sources=sources_to_replay(report, path, options), report_dir=None
+    )
     # `prove` compares each side's own ids.
     with Audit(options, proving=any("--own-ids" in each.replay[6:] for each in report.findings)) as audit:
         audit.start()
@@ -79,12 +81,10 @@ def _witness(finding: Finding, path: Path) -> _Witness:
 
 
 def _replays(audit: Audit, report: Report, finding: Finding, witness: _Witness) -> Iterator[Replayed]:
-    """On the candidate of the finding's name, or else on those that the report does not know."""
-    known = {each.id for each in report.sources[1:]}
-    ids = [each.id for each in audit.sides[1:]]
-    chosen = [finding.candidate] if finding.candidate in ids else [each for each in ids if each not in known]
+    sources = [each.source for each in audit.sides[1:]]
+    chosen = [each.id for each in standing_for(finding.candidate, report, sources)]
     if not chosen:
-        yield Replayed(finding, "not replayed", f"{finding.candidate} is not among the sources")
+        yield Replayed(finding, "not replayed", "its candidate is not among the sources")
     for name in chosen:
         moved = replace(finding, candidate=name)
         try:

@@ -4,14 +4,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from tokequiv.audit.options import ENGINE_OPTIONS, OPTIONS, AuditOptions
-from tokequiv.audit.report_sources import is_only_read
+from tokequiv.audit.report_sources import is_only_read, settings_of, sources_to_audit
 from tokequiv.report import facts
 from tokequiv.report.again import Again
 from tokequiv.report.escape import shell_command
 from tokequiv.report.model import Report
 
 _LONGEST_REPLAY = 300
-_FOR_AGAIN = ("engines", "accept", *ENGINE_OPTIONS)
+_FOR_AGAIN = ("engines", "accept", "strict", *ENGINE_OPTIONS)
 
 
 def _word(value: object) -> str:
@@ -64,13 +64,8 @@ def after_audit(options: AuditOptions, report: Report) -> str:
     return f"To try more: {_command(more)}"
 
 
-def after_again(options: AuditOptions, place: Path, ran: AuditOptions | None, again: Again) -> str:
-    """`options` are those of the command line, and `ran` has the sources too."""
+def after_again(options: AuditOptions, place: Path, again: Again) -> str:
     if again.verdict == "differ":
         return f"After a fix: {_again(options, place)}"
-    sources = options.sources or tuple(each.spec for each in again.report.sources if each.version is not None)
-    if ran and len(ran.sources) >= len(sources):
-        sources = ran.sources
-    elif not (options.sources or all(map(is_only_read, sources))):
-        sources = ("REFERENCE", "CANDIDATE")
-    return f"For one: {_command(replace(options, sources=sources, strict=again.report.strict))}"
+    whole = replace(settings_of(again.report, options), sources=sources_to_audit(again.report, options))
+    return f"For a full audit: {_command(whole)}"

@@ -10,11 +10,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from tokequiv.adapters.base import Source
 from tokequiv.adapters.locate.spec import split_spec, without_release
+from tokequiv.adapters.sources import resolve
 from tokequiv.adapters.table import entry_of
-from tokequiv.audit.options import AuditOptions, seconds
+from tokequiv.audit.options import OPTIONS, AuditOptions, seconds
 from tokequiv.errors import TokequivError
+from tokequiv.report.facts import is_minor
 from tokequiv.report.model import Report, SourceReport
 
 _LIBRARIES = {"llamacpp": "llama-lib", "js": "js-package"}
@@ -37,25 +41,63 @@ def replayed_with(report: Report, flag: str) -> str | None:
     return None
 
 
-def options_to_replay(report: Report, path: Path, options: AuditOptions) -> AuditOptions:
-    """The command line's options, with the report's sources and timeout where it gives none."""
+def settings_of(report: Report, options: AuditOptions) -> AuditOptions:
+    """The command line's options, with the report's where it gives none."""
+    usual, kept = AuditOptions(()), dict[str, Any](seed=max(0, report.seed), strict=report.strict)
+    if report.profile in OPTIONS["profile"][1]["choices"]:
+        kept["profile"] = report.profile
     with suppress(ArgumentTypeError):
-        if options.timeout == AuditOptions.timeout:
-            options = replace(options, timeout=seconds(replayed_with(report, "--timeout") or ""))
-    given = options.sources
-    if given and not (len(given) == 1 and options.engines is None and _is_a_candidate(given[0], report)):
-        return options
-    wanted = {each.candidate for each in report.findings if each.status != "tolerated" or report.strict}
-    taken = [report.sources[0], *(each for each in report.sources[1:] if each.id in wanted and not given)]
+        kept["timeout"] = seconds(replayed_with(report, "--timeout") or "")
+    return replace(options, **{k: v for k, v in kept.items() if getattr(options, k) == getattr(usual, k)})
+
+
+def sources_to_replay(report: Report, path: Path, options: AuditOptions) -> tuple[str, ...]:
+    if _names_the_reference(report, options):
+        return options.sources
+    wanted = {each.candidate for each in report.findings if not is_minor(each, report)}
+    taken = [report.sources[0], *(s for s in report.sources[1:] if s.id in wanted and not options.sources)]
     _refuse_what_runs(taken, report, path, options)
-    return replace(options, sources=(*(_spec_of(each, report) for each in taken), *given))
+    return (*(_spec_of(each, report) for each in taken), *options.sources)
 
 
-def _is_a_candidate(spec: str, report: Report) -> bool:
-    """A source that is given alone is otherwise the reference, beside which candidates are looked for."""
-    engine = split_spec(spec)[0]
-    is_a_program = engine is not None and not entry_of(without_release(engine)).formats
-    return is_a_program or any(spec == each.spec for each in report.sources[1:])
+def sources_to_audit(report: Report, options: AuditOptions) -> tuple[str, ...]:
+    """For a command that the user may copy, so a word in capitals stands for what the report would run."""
+    if _names_the_reference(report, options):
+        return options.sources
+    taken = report.sources[: 1 if options.sources else None]
+    specs = (_spec_of(each, report) if is_only_read(each.spec) else "SOURCE" for each in taken)
+    return (*specs, *options.sources) or ("SOURCE",)
+
+
+def _names_the_reference(report: Report, options: AuditOptions) -> bool:
+    """A source that is given alone is a candidate, unless it is the report's own reference."""
+    given = options.sources
+    if len(given) != 1 or options.engines is not None or not report.sources:
+        return bool(given)
+    return _is_same(report.sources[0], resolve(given[0], offline=options.offline), report)
+
+
+def _is_same(stored: SourceReport, source: Source, report: Report) -> bool:
+    if source.spec == stored.spec:
+        return True
+    if source.engine != stored.engine or source.release or not is_only_read(stored.spec):
+        return False
+    paths = (stored.path, split_spec(_spec_of(stored, report))[1])
+    return source.path is not None and source.path.absolute() in {
+        Path(each).absolute() for each in paths if each
+    }
+
+
+def standing_for(candidate: str, report: Report, sources: Sequence[Source]) -> list[Source]:
+    """The candidates on which the findings of one in the report are replayed. Ids go by order, so not by id.
+
+    It is itself, or else those that are new: on its engine, or failing that any that the user named.
+    """
+    stored = [each for each in report.sources[1:] if each.id == candidate]
+    same = [each for each in sources if any(_is_same(one, each, report) for one in stored)]
+    new = [each for each in sources if not any(_is_same(one, each, report) for one in report.sources[1:])]
+    alike = [each for each in new if any(each.engine == one.engine for one in stored)]
+    return same or alike or [each for each in new if each.named]
 
 
 def _refuse_what_runs(

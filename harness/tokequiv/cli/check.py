@@ -7,7 +7,6 @@ from tokequiv.audit.next_step import after_again, after_audit
 from tokequiv.audit.options import AuditOptions, declare, options_from, user_path
 from tokequiv.audit.progress import header, showing_progress
 from tokequiv.audit.run import run_audit
-from tokequiv.audit.session import Audit
 from tokequiv.cli.main import print_error
 from tokequiv.errors import TokequivError
 from tokequiv.report.again import render_again
@@ -64,17 +63,11 @@ def _again(place: Path, options: AuditOptions) -> int:
 
     if flag := next((name for name in _OF_A_WHOLE_AUDIT if getattr(options, name.replace("-", "_"))), None):
         raise TokequivError(f"--{flag} needs an audit, and --again only replays findings. Leave one out.")
-    ran: list[AuditOptions] = []
-
-    def loaded(audit: Audit) -> None:
-        ran.append(audit.options)
-        print(header(audit), end="\n\n", flush=True)
-
     with showing_progress():
-        again = run_again(place, options, loaded)
+        again = run_again(place, options, lambda audit: print(header(audit), end="\n\n", flush=True))
     if options.report_dir:
         print("--again writes no report.")
-    advice = after_again(options, place, next(iter(ran), None), again)
+    advice = after_again(options, place, again)
     redactor = Redactor(*options.sources, *(each.spec for each in again.report.sources))
     print(render_again(again, redactor, advice))
     return EXIT_STATUS[again.verdict]

@@ -49,6 +49,7 @@ def render_again(again: Again, redactor: Redactor, next_step: str) -> str:
     rows = sorted(again.failing, key=lambda each: _FIRST_TO_LAST.index(each.fate))
     gone = [each for each in again.rows if each not in rows and each.fate == "fixed"]
     lines = [line for each in (*rows, *gone) for line in _lines(each, again.report, redactor)]
+    lines += _not_replayable(again.report, redactor)
     last = f"{_verdict(again)} This was no full audit ({again.seconds:.1f} s). {redactor.text(next_step)}"
     return plain("\n".join([*lines, *[""] * bool(lines), last]))
 
@@ -62,6 +63,13 @@ def _lines(row: Replayed, report: Report, redactor: Redactor) -> Iterator[str]:
         yield facts.aligned(rows, "    ")
 
 
+def _not_replayable(report: Report, redactor: Redactor) -> Iterator[str]:
+    for error in report.errors:
+        yield f"Not tried again, an error of that audit: {facts.message(redactor.text(error))}"
+    if report.strict and (report.stale or any(each.unsettled for each in report.sources)):
+        yield "Not tried again: the stale entries or unproved differences that failed under --strict."
+
+
 def _verdict(again: Again) -> str:
     fates = Counter(each.fate for each in again.failing)
     if not fates:
@@ -72,7 +80,7 @@ def _verdict(again: Again) -> str:
     told = ", ".join(
         f"{fates[fate]} {_agreeing(fate, fates[fate])}" for fate in _FIRST_TO_LAST if fates[fate]
     )
-    return f"{word.upper()}. Of {counted(fates.total(), 'new finding')}: {told}."
+    return f"{word.upper()}. Of {counted(fates.total(), 'finding')}: {told}."
 
 
 def _agreeing(fate: Fate, count: int) -> str:
