@@ -69,6 +69,7 @@ def test_the_command_on_the_last_line_replays_files_from_any_folder(tmp_path, ca
     assert cli_here(capfd, "check", "--again", ".").returncode == 0
 
 
+@pytest.mark.slow
 def test_a_finding_follows_its_candidate_however_the_sources_are_given(tmp_path, capfd):
     good, bad, other = (
         demo_copy(tmp_path / name, edit) for name, edit in (("a", None), ("b", lose_bos), ("c", lose_bos))
@@ -89,6 +90,7 @@ def test_what_else_failed_the_audit_is_told_and_kept_for_the_next(tmp_path, capf
     assert next_command(result) == ["check", "hf:demo", f"hf:{port}", "SOURCE", "--profile", "quick"]
 
 
+@pytest.mark.slow
 def test_a_finding_that_was_accepted_since_passes(tmp_path, capfd):
     sources, accept = ("hf:demo", demo_copy(tmp_path, lose_bos)), tmp_path / "accepted.toml"
     audit(*sources, cases="same_model", report_dir=tmp_path / "out")
@@ -97,6 +99,7 @@ def test_a_finding_that_was_accepted_since_passes(tmp_path, capfd):
     assert (result.returncode, fates(result)) == (0, ["ACCEPTED"])
 
 
+@pytest.mark.slow
 def test_a_witness_that_can_no_longer_be_asked_is_not_fixed(tmp_path, capfd):
     port = program(tmp_path, decode="ids = ids[1:]")
     audit("hf:demo", port, cases="same_model or decoding_real", report_dir=tmp_path / "out")
@@ -106,6 +109,7 @@ def test_a_witness_that_can_no_longer_be_asked_is_not_fixed(tmp_path, capfd):
     assert (result.returncode, set(fates(result))) == (2, {"NOT"})
 
 
+@pytest.mark.slow
 def test_a_fault_of_state_is_replayed_with_its_history(tmp_path, capfd):
     cached = "return cache.setdefault(text, tokenizer.encode(text, add_special, parse_special))"
     port = program(tmp_path, start="cache = {}", encode=cached)

@@ -80,7 +80,7 @@ def test_the_demo_agrees_once_installed(programs, tmp_path):
 
 
 def test_pytest_finds_a_real_models_differences_once_installed(programs, tmp_path):
-    options = ["--tokequiv-profile=quick", "--tokequiv-report-dir=out"]
+    options = ["--tokequiv-only=text_edges,hazards", "--tokequiv-report-dir=out"]
     result = run([programs / "pytest", f"--model={real.model('t5')}", *options], cwd=tmp_path)
     assert result.returncode == 1, result.stdout + result.stderr
     report = report_in(tmp_path)

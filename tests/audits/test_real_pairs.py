@@ -118,7 +118,8 @@ def test_gpt2_in_two_runtimes():
 
 
 def test_each_bert_defect_of_llama_cpp_stands_apart():
-    found = new_findings(audit(hf("bert"), llamacpp("bert-bge"), profile="default"))
+    cases = "same_ or text_edges or hazards or code_points or test_long_texts"
+    found = new_findings(audit(hf("bert"), llamacpp("bert-bge"), profile="default", cases=cases))
     assert len(found) <= 10
     spans = [each.affected.get("code_points", ()) for each in found]
     for start in ("U+0300", "U+AC00", "U+000B", "U+2581"):

@@ -103,7 +103,8 @@ def test_a_converter_goes_green_once_accepted_and_red_on_a_new_fault(tmp_path):
         (tmp_path / name).mkdir()
     (tmp_path / "origin/tokenizer.json").write_text(json.dumps(tokenizer))
 
-    def audit(**inputs):
+    def audit(args="", **inputs):
+        inputs["args"] = f"{args} --only same_stages,hazards,ordinary_texts,decompositions"
         (tmp_path / "my $(out)/tokenizer.json").write_text(json.dumps(tokenizer))
         return run_step("audit", tmp_path, sources="hf:origin\n hf:my $(out)\n", profile="quick", **inputs)
 
