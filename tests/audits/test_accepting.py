@@ -69,6 +69,7 @@ def test_it_does_not_cover_another_fault_on_the_same_character(accepted, tmp_pat
     ],
     ids=["all after U+200B", "every blank line", "all after an id"],
 )
+@pytest.mark.slow
 def test_a_port_that_gets_worse_on_its_trigger_goes_red(tmp_path, op, known, worse, cases):
     options = {"cases": cases, "accept": tmp_path / "accepted.toml"}
     port = program(tmp_path, **{op: known})
@@ -88,6 +89,7 @@ def test_runs_of_spaces_beside_a_trigger_are_excused(tmp_path):
     assert audit(REFERENCE, port, update_accepted=True, **options).verdict == "agree"
 
 
+@pytest.mark.slow
 def test_a_chat_that_gets_worse_in_an_accepted_way_goes_red(tmp_path):
     def rendering(content):
         return with_config(tmp_path, chat_template=("(message['content'] or '')", content))
@@ -116,6 +118,7 @@ def test_a_trigger_grows_and_the_reason_stays(accepted, tmp_path):
     assert "# see the tracker" in path.read_text()
 
 
+@pytest.mark.slow
 def test_an_accepted_stage_does_not_cover_a_further_change_to_it(tmp_path):
     def with_steps(*kinds):
         steps = [{"type": kind} for kind in kinds]
@@ -136,6 +139,7 @@ def test_tolerated_differences_fail_only_under_strict():
     assert verdicts == ["agree", "differ"]
 
 
+@pytest.mark.slow
 def test_a_trigger_that_is_most_of_any_text_is_not_accepted(tmp_path, monkeypatch):
     monkeypatch.setattr("tokequiv.explain.patch_search._MOST_FITS", 0)  # a change would predict this fault
     drops_an_id = program(tmp_path, encode="return tokenizer.encode(text, add_special, parse_special)[:-1]")

@@ -90,6 +90,7 @@ def test_the_search_has_the_models_own_tokens_and_each_of_its_templates(tmp_path
     assert len(found) == 2
 
 
+@pytest.mark.slow
 def test_an_accepted_branch_hides_no_other(tmp_path):
     options = {"cases": "same_model or test_chat", "accept": tmp_path / "accepted.toml"}
     reference, one = model(tmp_path / "a"), TEMPLATE.replace("UNTHINKING", "SILENT")

@@ -39,6 +39,7 @@ def chat_check(report):
 
 
 @pytest.mark.parametrize("name", KINDS)
+@pytest.mark.slow
 def test_a_server_agrees_and_a_fault_is_found(tmp_path, name):
     path = reference(tmp_path, TURNS)
     with servers.serving(KINDS[name](path, TURNS)) as server:
@@ -59,6 +60,7 @@ def test_a_hidden_template_that_tells_the_date(tmp_path, template, compared):
     assert (new_findings(report), chat_check(report).status != "not-checked") == ([], compared)
 
 
+@pytest.mark.slow
 def test_the_date_that_both_sides_are_given_is_not_named_as_a_cause(tmp_path):
     path = reference(tmp_path, DATED + TURNS)
     with servers.serving(servers.Vllm(path, DATED + TURNS.replace("[assistant]", "[bot]"))) as server:

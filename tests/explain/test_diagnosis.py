@@ -146,6 +146,7 @@ def test_two_causes_with_one_symptom_are_two_findings():
     assert sorted(each.witness["text"] for each in found) == ["$", "\u200b"]
 
 
+@pytest.mark.slow
 def test_dropping_the_unassigned_and_having_newer_tables_are_two_causes():
     unassigned, *recent = (CHARACTERS.term(each) for each in ("newer:16.0", "Cf&newer:9.0", "Po&newer:9.0"))
     dropped = unassigned | recent[0] | recent[1]
