@@ -67,7 +67,7 @@ def test_no_action_runs_on_node_20():
 def test_the_workflows_pass_actionlint(tmp_path):
     """Against the action itself, so that their inputs are checked too."""
     workflows = {path.name: path.read_text() for path in (ROOT / "examples/workflows").glob("*.yml")}
-    guide = re.search(r"(?s)```yaml\n(.*?) *```", (ROOT / "docs/ci.md").read_text())[1]
+    guide = re.search(r"(?s)```yaml\n(.*?) *```", (ROOT / "docs/porting.md").read_text())[1]
     workflows["guide.yml"] = textwrap.dedent(guide)
     (tmp_path / ".git").mkdir()
     (folder := tmp_path / ".github/workflows").mkdir(parents=True)
