@@ -164,10 +164,11 @@ def test_a_report_runs_nothing(two_faults, tmp_path, capfd, monkeypatch, spec, a
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.parametrize("text", [("--text", "7"), ("--text=-7",)])
 @pytest.mark.parametrize(("engine", "flag"), [("js", "--js-package"), ("llamacpp", "--llama-lib")])
-def test_a_reports_library_is_neither_used_nor_replaced(two_faults, tmp_path, capfd, engine, flag):
+def test_a_reports_library_is_neither_used_nor_replaced(two_faults, tmp_path, capfd, engine, flag, text):
     reference, candidate = two_faults.sources
-    replay = ("tokequiv", "show", "hf:demo", f"{engine}:demo", "--text", "7", flag, str(tmp_path))
+    replay = ("tokequiv", "show", "hf:demo", f"{engine}:demo", *text, flag, str(tmp_path))
     sources = (reference, replace(candidate, spec=f"{engine}:demo"))
     findings = tuple(replace(each, replay=replay) for each in two_faults.findings)
     write_reports(replace(two_faults, sources=sources, findings=findings), tmp_path)

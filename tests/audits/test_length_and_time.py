@@ -208,11 +208,14 @@ def test_an_accepted_slowness_covers_no_other_run(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_slow_program_replays(tmp_path):
+def test_a_slow_program_replays(tmp_path, capfd):
     port = program(tmp_path, encode="time.sleep(1e-9 * text.count('=') ** 2)")
     with mock.patch.object(seams, "runs", lambda plan: [("=", plan.budget.longest)]):
-        (finding,) = new_findings(audit("hf:demo", port, cases="growing_runs", profile="default"))
+        report = audit("hf:demo", port, cases="growing_runs", profile="default", report_dir=tmp_path)
+    (finding,) = new_findings(report)
     assert (finding.kind, replay_status(finding, tmp_path)) == ("slow", 1)
+    assert cli_here(capfd, "check", "--again", tmp_path, port).returncode == 1
+    assert cli_here(capfd, "check", "--again", tmp_path, program(tmp_path)).returncode == 0
 
 
 def test_an_engine_that_remembers_its_words_is_slow_all_the_same():

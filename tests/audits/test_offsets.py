@@ -10,16 +10,18 @@ from bench.plain import BEFORE_1
 
 pytestmark = pytest.mark.skipif(not BEFORE_1, reason="tokenizers 1.0 gives no offsets")
 OFFSETS = """
+from itertools import accumulate
 def spans(text, request):
+    before = [0, *accumulate({width} for char in text)]
     tokenizer.native.encode_special_tokens = not request["parse_special"]
     found = tokenizer.native.encode(text, add_special_tokens=request["add_special"]).offsets
-    return [[{position} for at in span] for span in found]
+    return [[before[at] {error} for at in span] for span in found]
 more_ops["offsets"] = lambda request: [spans(text, request) for text in request["texts"]]
 """
 
 
-def port(folder, position="at", **faults):
-    return program(folder, start=OFFSETS.format(position=position), **faults)
+def port(folder, width="1", error=""):
+    return program(folder, start=OFFSETS.format(width=width, error=error))
 
 
 def test_right_offsets_agree_and_can_be_required(tmp_path):
@@ -32,11 +34,11 @@ def test_right_offsets_agree_and_can_be_required(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("position", "unit"),
-    [("len(text[:at].encode())", "bytes"), ("len(text[:at].encode('utf-16-le')) // 2", "UTF-16 units")],
+    ("width", "unit"),
+    [("len(char.encode())", "bytes"), ("len(char.encode('utf-16-le')) // 2", "UTF-16 units")],
 )
-def test_another_unit_is_one_finding_that_names_it(tmp_path, capfd, position, unit):
-    (finding,) = new_findings(audit("hf:demo", port(tmp_path, position), cases="offsets"))
+def test_another_unit_is_one_finding_that_names_it(tmp_path, capfd, width, unit):
+    (finding,) = new_findings(audit("hf:demo", port(tmp_path, width), cases="offsets"))
     assert (finding.op, finding.confidence, len(finding.witness["text"])) == ("offsets", "confirmed", 1)
     assert f"counts offsets in {unit}" in finding.cause
     assert cli_here(capfd, *finding.replay[1:]).returncode == 1
@@ -45,10 +47,10 @@ def test_another_unit_is_one_finding_that_names_it(tmp_path, capfd, position, un
 @pytest.mark.slow
 def test_an_accepted_unit_hides_no_other_fault_of_offsets(tmp_path):
     options = {"cases": "same_model or offsets", "accept": tmp_path / "accepted.toml"}
-    in_bytes = "len(text[:at].encode())"
+    in_bytes = "len(char.encode())"
     audit("hf:demo", port(tmp_path, in_bytes), update_accepted=True, **options)
     assert audit("hf:demo", port(tmp_path, in_bytes), strict=True, **options).verdict == "agree"
-    assert new_findings(audit("hf:demo", port(tmp_path, f"{in_bytes} - (at == 40)"), **options))
+    assert new_findings(audit("hf:demo", port(tmp_path, in_bytes, "- (at == 40)"), **options))
 
 
 def test_a_port_that_fails_on_all_offsets_is_one_finding(tmp_path):

@@ -16,7 +16,6 @@ from tokequiv.adapters.base import EngineDiedError, Release
 from tokequiv.adapters.drivers.serve import version_of
 from tokequiv.adapters.program import last_words_of
 from tokequiv.errors import EngineMissingError, TokequivError
-from tokequiv.requirements import check_library
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -127,6 +126,8 @@ def open_library(name: str, release: Release | None = None) -> Library:
         return _ReleasedLibrary(name, release)
     if find_spec(name) is None:
         raise EngineMissingError(f"{name} is not installed. Run `pip install 'tokequiv[{name}]'`.")
+    from tokequiv.requirements import check_library  # a quarter of the start of a worker that needs none
+
     check_library(name)
     library = Library(name)
     check_library(name, version=library.version)

@@ -10,7 +10,7 @@ from typing import Any
 from tokequiv.audit.comparison import Comparison
 from tokequiv.audit.evidence import Evidence
 from tokequiv.audit.options import AuditOptions
-from tokequiv.audit.report_sources import settings_of, sources_to_replay, standing_for
+from tokequiv.audit.report_sources import replay_flags, settings_of, sources_to_replay, standing_for
 from tokequiv.audit.session import Audit
 from tokequiv.audit.write_up import write_up
 from tokequiv.compare.identity import DIFFERENT_MODELS
@@ -24,7 +24,7 @@ from tokequiv.explain.summary import Summary
 from tokequiv.formats.files import read_json
 from tokequiv.formats.recipes import unpacked
 from tokequiv.ops.answers import WITHHELD
-from tokequiv.ops.history import HISTORY, History, Request, first_change, read_history
+from tokequiv.ops.history import HISTORY, History, change_in, read_history
 from tokequiv.ops.operation import Op
 from tokequiv.ops.table import operation_of
 from tokequiv.report import facts
@@ -49,7 +49,7 @@ def run_again(place: Path, options: AuditOptions, loaded: Callable[[Audit], None
         settings_of(report, options), sources=sources_to_replay(report, path, options), report_dir=None
     )
     # `prove` compares each side's own ids.
-    with Audit(options, proving=any("--own-ids" in each.replay[6:] for each in report.findings)) as audit:
+    with Audit(options, proving=any("--own-ids" in words for words in replay_flags(report))) as audit:
         audit.start()
         audit.load()
         if audit.errors:
@@ -135,7 +135,6 @@ def _replay(comparison: Comparison, finding: Finding, witness: _Witness, *, stri
 def _changed_in(history: History, pair: Pair, op: Op, item: Any) -> Outcome | None:
     """A side's answer in the history, if it is another than its answer alone."""
     for side, field in ((pair.candidate, "actual"), (pair.reference, "expected")):
-        ((alone,),), answers = (side.play_afresh(each) for each in ([Request(op, [item])], history))
-        if found := first_change(history, answers, op, item, alone):
-            return pair.ask(op, [item])[0]._replace(**{field: found[1]})
+        if change := change_in(history, op, item, side.play_afresh):
+            return pair.ask(op, [item])[0]._replace(**{field: change.answer})
     return None

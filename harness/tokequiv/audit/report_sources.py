@@ -6,7 +6,7 @@ runs: a program, a module, a server, a library or a release of one must be on th
 
 import os
 from argparse import ArgumentTypeError
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -33,9 +33,15 @@ def is_only_read(spec: str) -> bool:
     return engine is not None and engine == without_release(engine) and bool(entry_of(engine).formats)
 
 
+def replay_flags(report: Report) -> Iterator[Sequence[str]]:
+    """Of each replay command, the words after its sources and its input, which may look like a flag."""
+    for words in (each.replay[4:] for each in report.findings if each.replay[4:]):
+        yield words[1 if "=" in words[0] else 2 :]
+
+
 def replayed_with(report: Report, flag: str) -> str | None:
-    """The value that a flag has in the replay commands, where their input cannot be taken for it."""
-    for words in (each.replay[6:] for each in report.findings):  # after the sources and the input
+    """The value that a flag has in the replay commands."""
+    for words in replay_flags(report):
         if flag in words[:-1]:
             return words[words.index(flag) + 1]
     return None

@@ -6,7 +6,7 @@ from typing import Any
 from tokequiv.cli.show_answers import brief, print_answer
 from tokequiv.compare.side import Side
 from tokequiv.errors import TokequivError
-from tokequiv.ops.history import History, Request, first_change
+from tokequiv.ops.history import History, change_in
 from tokequiv.ops.operation import Op
 from tokequiv.report.escape import plain
 from tokequiv.report.excerpt import counted
@@ -26,10 +26,13 @@ def changes_in_history(sides: Sequence[Side], history: History, op: Op, item: An
         print(f"    {brief(request.op.request(request.inputs))}")
     changed = False
     for side in sides:
-        ((alone,),), answers = (side.play_afresh(each) for each in ([Request(op, [item])], history))
-        if found := first_change(history, answers, op, item, alone):
+        if change := change_in(history, op, item, side.play_afresh):
             changed = True
-            print(plain(f"{side.id} differs: in request {found[0] + 1:,}, its answer is not the one below"))
-            print_answer(side, sides[0], op, item, found[1], alone)
+            print(
+                plain(
+                    f"{side.id} differs: in request {change.request + 1:,}, its answer is not the one below"
+                )
+            )
+            print_answer(side, sides[0], op, item, change.answer, change.alone)
     print("as the first request of a process")
     return changed

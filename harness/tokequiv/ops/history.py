@@ -1,6 +1,6 @@
 """A history: the requests that one process is sent, in order. A witness spells them as the protocol does."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from tokequiv.ops.answers import Failure
@@ -55,3 +55,18 @@ def first_change(
                 if not same_answer(answer, alone):
                     return at, answer
     return None
+
+
+class ChangedAnswer(NamedTuple):
+    request: int
+    answer: Any
+    alone: Any
+
+
+def change_in(
+    history: History, op: Op, item: Any, play_afresh: Callable[[History], Sequence[Sequence[Any]]]
+) -> ChangedAnswer | None:
+    """Plays the input alone and then the history, each in a new process."""
+    ((alone,),) = play_afresh([Request(op, [item])])
+    found = first_change(history, play_afresh(history), op, item, alone)
+    return ChangedAnswer(*found, alone) if found else None
