@@ -55,22 +55,32 @@ def test_the_wheel_holds_every_file_of_the_package_the_cases_and_the_corpora(rep
         assert {name for name in archive.namelist() if ".dist-info/" not in name} == expected
 
 
-@pytest.fixture(scope="module", params=["wheel", "git"])
-def programs(request, repository, wheel, tmp_path_factory):
-    """The scripts of a new environment. The wheel gets whatever pip resolves today."""
-    venv = tmp_path_factory.mktemp("venv")
+def installed(venv, *wanted):
+    """The scripts of a new environment."""
     succeed(sys.executable, "-m", "venv", venv)
-    wanted = {"wheel": [wheel], "git": [f"git+{repository.as_uri()}", "tokenizers==0.23.3"]}[request.param]
     succeed(venv / "bin" / "pip", "install", "--quiet", *wanted, cwd=venv)
     return venv / "bin"
+
+
+@pytest.fixture(scope="module")
+def programs(wheel, tmp_path_factory):
+    """With whatever pip resolves today."""
+    return installed(tmp_path_factory.mktemp("venv"), wheel)
+
+
+@pytest.fixture
+def from_git(repository, tmp_path_factory):
+    return installed(tmp_path_factory.mktemp("venv"), f"git+{repository.as_uri()}", "tokenizers==0.23.3")
 
 
 def report_in(folder):
     return json.loads((folder / "out" / "report.json").read_bytes())
 
 
-def test_the_demo_agrees_once_installed(programs, tmp_path):
+@pytest.mark.parametrize("way", ["programs", "from_git"], ids=["wheel", "git"])
+def test_the_demo_agrees_once_installed(way, request, tmp_path):
     real.need_program("node")
+    programs = request.getfixturevalue(way)
     done = run([programs / "tokequiv", "check", "demo", "--profile=quick", "--report-dir=out"], cwd=tmp_path)
     assert done.returncode == 0 and len((done.stdout + done.stderr).splitlines()) <= 25, done
     report = report_in(tmp_path)

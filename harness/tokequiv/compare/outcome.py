@@ -11,6 +11,8 @@ from tokequiv.ops.operation import Op
 
 Confidence = Literal["confirmed", "suspected", "unknown"]
 BOTH_REFUSE = Unsupported("both sides refuse some inputs")
+NEAR_A_LIMIT = 1000
+"""A longer witness of a failure is taken to be at a limit, where an overflow or a timeout comes and goes."""
 LONG = 24
 """A minimal witness of this length is about length itself: no added token or common word is longer."""
 FAILS = {"error": "fails", "crash": "crashes", "hang": "hangs"}

@@ -11,7 +11,7 @@ from typing import Any
 
 import regex
 
-from tokequiv.compare.outcome import LONG, Outcome
+from tokequiv.compare.outcome import LONG, NEAR_A_LIMIT, Outcome
 from tokequiv.compare.pair import Pair
 from tokequiv.excuse.trigger import Trigger, character_class, long_run
 from tokequiv.inputs import unicode
@@ -35,8 +35,8 @@ _CLASSES = {
     r"\p{S}": "+€😀",
 }
 """The widest first, each with members that must all kill for the class to count as deadly."""
-_NEAR_A_LIMIT, _BELOW_THE_WITNESS = 1000, 0.9
-"""A long witness has a margin, and right at its limit an overflow comes and goes."""
+_BELOW_THE_WITNESS = 0.9
+"""A witness that is near a limit has a margin."""
 
 
 class Deadly:
@@ -110,7 +110,7 @@ class Deadly:
     def _run(self) -> str:
         text = self._witness.input
         members = self._class_at(text[0], lambda char: char * len(text)) if len(set(text)) == 1 else None
-        length = int(len(text) * _BELOW_THE_WITNESS) if len(text) > _NEAR_A_LIMIT else len(text)
+        length = int(len(text) * _BELOW_THE_WITNESS) if len(text) > NEAR_A_LIMIT else len(text)
         return long_run(members or character_class(text), length)
 
     def _of_text(self, text: str, known: Trigger) -> Trigger:

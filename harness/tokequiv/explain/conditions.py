@@ -15,7 +15,7 @@ from tokequiv.explain.phrases import Phrases, listed, quoted
 from tokequiv.formats.surface import surfaces, unspell_bytes
 from tokequiv.inputs import unicode
 from tokequiv.inputs.utf8 import completions
-from tokequiv.ops.units import UNITS
+from tokequiv.ops.units import UNITS, cycled
 from tokequiv.patches import changes, lengths, splits
 from tokequiv.patches.changes import AnyChange, Site, Unit
 from tokequiv.patches.charsets import CODECS
@@ -34,6 +34,8 @@ _SUBJECTS = {
 _THRICE = re.compile(r"(.)\1\1", re.DOTALL)
 _EDGE = Slot(edge=True)
 _OF_EACH_WIDTH = "aé中𐐨"
+_MOST_DRAWN_IDS = 20_000
+"""A longer list of ids repeats these, since the reference would encode megabytes for each."""
 _BLANKS = " \t\n\r\x01\x0b\u200b\u3000\xa0"
 
 
@@ -127,10 +129,11 @@ class Conditions:
                 length = (
                     size + (rng.randint(1, 3), rng.randint(8, 8 + size // 2))[number % 2] if over else size
                 )
-                text = self._neighbours.long_text(
-                    length * (8 if unit == "ids" else 1), rng, plain=number % 3 == 0
-                )
-                item = self._neighbours.ids_of([text])[0] if unit == "ids" else text
+                drawn = 8 * min(length, _MOST_DRAWN_IDS) if unit == "ids" else length
+                text = self._neighbours.long_text(drawn, rng, plain=number % 3 == 0)
+                item: Any = self._neighbours.ids_of([text])[0] if unit == "ids" else text
+                if unit == "ids" and length > _MOST_DRAWN_IDS and item:
+                    item = cycled(item, length)
                 item = lengths.head(item, length if unit == "ids" or not over else length + 3, unit)
                 items.append(self._neighbours.texts_of([item])[0] if site == "encoded" else item)
             return self._neighbours.ids_of(items) if site == "decoded" else items

@@ -5,7 +5,7 @@ import time
 from functools import partial
 from typing import Any
 
-from tokequiv.compare.outcome import Outcome
+from tokequiv.compare.outcome import NEAR_A_LIMIT, Outcome
 from tokequiv.compare.pair import Pair
 from tokequiv.compare.shrink import shrink_all
 from tokequiv.ops.operation import Op
@@ -14,8 +14,8 @@ MOST_DEATHS = {"crash": 12, "hang": 3}
 """How many are examined. A crash costs a few restarts, and a hang the whole timeout besides."""
 _SECONDS_TO_SHRINK = 60
 """It is the only budget in seconds, since the time of a restart varies a hundredfold between engines."""
-_MARGIN, _NEAR_A_LIMIT = 20, 1000
-"""Right at a limit, an overflow or a slow answer comes and goes, so a long witness gets a twentieth more."""
+_MARGIN = 20
+"""A witness that is near a limit gets a twentieth more."""
 _OUT_OF_STACK = re.compile(r"\bstack (?:size|overflow|space|level)|StackOverflow|recursion", re.IGNORECASE)
 
 
@@ -24,7 +24,7 @@ def runs_out_of_stack(outcome: Outcome) -> bool:
     failure = outcome.failure
     if not failure or failure.kind != "error" or failure.batch or outcome.symptoms is not None:
         return False
-    return len(outcome.input) > _NEAR_A_LIMIT and bool(_OUT_OF_STACK.search(failure.message))
+    return len(outcome.input) > NEAR_A_LIMIT and bool(_OUT_OF_STACK.search(failure.message))
 
 
 def past_the_limit(pair: Pair, witness: Outcome) -> Outcome:
@@ -52,7 +52,7 @@ def shrink_death(pair: Pair, outcome: Outcome) -> Outcome:
     (witness,) = shrink_all([outcome], partial(test, outcome.op), pair.plain_ids)
     for option in sorted(witness.op.unusual):
         witness = test(witness.op.flipped(option), [witness.input])[0] or witness
-    margin = len(witness.input) // _MARGIN if len(witness.input) > _NEAR_A_LIMIT else 0
+    margin = len(witness.input) // _MARGIN if len(witness.input) > NEAR_A_LIMIT else 0
     if witness is outcome or (timeout == runner.timeout and not margin):
         return witness
     (confirmed,) = pair.ask(witness.op, [witness.input + witness.input[:margin]])

@@ -1,5 +1,6 @@
 """An incremental decoder's chunks, against the same engine's decode of all the ids at once."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -93,7 +94,8 @@ class StreamJudge(Judge):
         """By key, a sentence on each fault of the reference's own streamer."""
         outcomes = self._streamed(self.reference, self.reference, op, items)
         return {
-            symptom.key: f"Its own streamer is at fault, as on {each.witness}: {symptom.sentence}"
+            symptom.key: "Its own streamer is at fault, and a candidate that does the same is not blamed. "
+            f"{symptom.sentence} It shows on {json.dumps(each.witness)}."
             for each in sorted(outcomes, key=lambda each: -len(op.tokens_in(each.input)))
             for symptom in each.symptoms or ()
             if not symptom.rule
