@@ -145,6 +145,7 @@ def test_programs_on_path_come_first_and_symlinks_are_followed(tmp_path, monkeyp
 
 
 def test_python_package_comes_last_and_is_not_imported(monkeypatch):
+    monkeypatch.delitem(sys.modules, "llama_cpp", raising=False)  # another test may have imported it
     expected = in_python_package()
     monkeypatch.setenv("PATH", os.devnull)
     assert find_library(None) == expected
