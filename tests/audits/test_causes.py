@@ -75,6 +75,7 @@ def test_a_published_port_gets_its_true_causes(monkeypatch, module, port, model,
         ("gpt2.chunks-of-1024", "chunks of 1,024 characters"),
         ("gpt2.words-in-default-charset", "into bytes as Windows-1252"),
         ("mistral.byte-tokens-decoded-singly", "never joins bytes into characters"),
+        ("bert.subword-prefix-lost", "continuing_subword_prefix is lost"),
         ("bert.specials-only-between-whitespace", "special token for ordinary text .* before .* after"),
     ],
 )

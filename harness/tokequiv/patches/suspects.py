@@ -32,6 +32,7 @@ _NORMALIZERS: dict[str, tuple[Step, ...]] = {
     },
     "NMT clean-up": ({"type": "Nmt"},),
 }
+_AFFIXES = ("continuing_subword_prefix", "end_of_word_suffix")
 _CLEAN_UPS = {
     "llama.cpp": (" ([?!.,])", " (') ", " ('(?:s|m|re|ve))"),
     "transformers": (" ([?!.,])", " (') ", " (n't|'m|'s|'ve|'re)"),
@@ -264,6 +265,10 @@ def _model_suspects(description: Description) -> Iterator[Patch]:
             edit = partial(with_option, name, not value)
             fix = f"Honour {name} = {value} in the model."
             yield Patch(f"model:{name}={not value}", "model", cause, edit=edit, fix=fix)
+        elif name in _AFFIXES and value:
+            cause = f"{name} is lost: the candidate looks pieces up without {value}."
+            edit, fix = partial(with_option, name, ""), f"Honour {name} = {value} in the model."
+            yield Patch(f"model:{name}:lost", "model", cause, edit=edit, fix=fix)
     contents = sorted({each.content for each in description.added if each.content}, key=len)
     if any(one != other and other.startswith(one) for one, other in pairwise(sorted(contents))):
         shortest = re.compile(f"({'|'.join(map(re.escape, contents))})")
