@@ -6,11 +6,11 @@ import re
 import pytest
 
 from auditing import audit, new_findings
-from scripted import Toy, comparison, sources
+from scripted import Toy, booked, comparison, sources
 from tokequiv.audit.comparison import Batch
 from tokequiv.excuse.cause import Cause
 from tokequiv.excuse.known_causes import Account
-from tokequiv.explain import summary, telling
+from tokequiv.explain import patch_search, summary, telling
 from tokequiv.ops.decode import Decode
 from tokequiv.ops.encode import Encode
 from tokequiv.patches.changes import Rewrite
@@ -165,6 +165,35 @@ def test_one_cause_in_two_operations_is_one_finding():
     (finding,) = toy_findings(Toy(encoded=ends_at_nul, decoded=ends_at_nul), "hazards or decoding_real_text")
     assert "Before encoding" in finding.cause and "In decoded text" in finding.cause
     assert "In decoding, when" in finding.when
+
+
+def test_a_badly_broken_candidate_has_only_its_first_long_inputs_taken_apart(monkeypatch):
+    monkeypatch.setattr(patch_search, "_MOST_FITS", 0)
+    words, asked = ("zebra", "quartz", "jigsaw", "fjord"), []
+
+    def fault(text):
+        asked.append(text)
+        if "☢" in text:
+            raise ValueError("no")
+        return re.sub("|".join(words), lambda word: word[0][::-1], text).replace("☂", "")
+
+    def times_asked(compared, text):
+        asked.clear()
+        assert booked(compared, Encode(), text) == {"differs": 1}
+        return len(asked)
+
+    long = "some text " * 2000
+    with comparison(Toy(encoded=fault)) as compared:
+        counts = [times_asked(compared, long + word) for word in words]
+        assert min(counts[:2]) > 10 and counts[2:] == [1, 1]
+        checks = {check for each in compared.evidence.values() for check in each.counts}
+        assert len(checks) == len(words)  # each is in a finding all the same
+        # A short input and a failure still get causes of their own.
+        for text, witness in (("an ☂ too", "☂"), (long + "☢", "☢")):
+            times_asked(compared, text)
+            assert [witness] in (
+                [each.input for each in seen.minimal] for seen in compared.explainer.witnesses.values()
+            )
 
 
 def test_impact_counts_only_the_texts_that_a_cause_changes():

@@ -42,11 +42,18 @@ _MOST_AT_ONCE = 16
 """Witnesses are shrunk side by side. Beyond this many, most of them only repeat each other."""
 _LEAST_PATIENCE = 4
 """Patience halves each time that it runs out, but a later check still gets to show a fault of its own."""
+_LONG = 16_384
+"""Past this length, the predictions of many patches for one input take seconds, and each trial as long."""
 _COMPARED_FOR_VARIETY = 600
 """Sorting differences by their looks costs time, and a sample of this size has every common kind."""
 _LONGEST_KIN = 128
 """Each character of a witness makes two trials, so a longer one is not searched for a related cause."""
 _STAND_INS = {"L": "a", "N": "0"}
+
+
+def _is_long(outcome: Outcome) -> bool:
+    """A failure is not counted, since it may have to be known for the audit to go on."""
+    return outcome.differs and outcome.symptoms is None and not outcome.failure and len(outcome.input) > _LONG
 
 
 class Explainer:
@@ -67,6 +74,8 @@ class Explainer:
         self.pervasive: set[Cause] = set()
         """The causes that take differences by their looks alone."""
         self._patience = patience
+        self._long_in_vain: set[str] = set()
+        """The operations in which a long input has shown nothing new, with no change left to fit."""
         self._deaths: Counter[str] = Counter()
 
     def explain(self, accounts: Sequence[Account]) -> None:
@@ -78,6 +87,7 @@ class Explainer:
 
     def find_causes(self, accounts: Sequence[Account]) -> None:
         idle, at_once = 0, 1
+        accounts = self._worth_trying(accounts)
         if unsettled := self.known.settle(accounts):
             self.states.take(unsettled)
         while ready := [
@@ -100,6 +110,16 @@ class Explainer:
                 for novel in self._learn(picked):
                     idle = 0 if novel else idle + 1
                 at_once = min(2 * at_once, _MOST_AT_ONCE)
+                if idle and _is_long(picked[0]) and self.patch_search.is_spent and not self._accepting:
+                    self._long_in_vain.add(picked[0].op.name)
+                    accounts = self._worth_trying(accounts)
+
+    def _worth_trying(self, accounts: Sequence[Account]) -> Sequence[Account]:
+        """The others go by their looks, as when patience has run out."""
+        long = {a: None for a in accounts if a.rest.op.name in self._long_in_vain and _is_long(a.rest)}
+        if waiting := [each for each in long if not each.settled]:
+            self._credit_pervasive_causes(waiting)
+        return [each for each in accounts if each not in long]
 
     def cause_behind(self, symptom: Symptom, kind: str, key: str | None = None) -> Cause:
         cause = self.known.find(key or symptom.key)

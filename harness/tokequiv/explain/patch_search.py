@@ -74,6 +74,10 @@ class PatchSearch:
         self._in_vain: Counter[tuple[str, str]] = Counter()
         self._controls: dict[Op, list[Outcome]] = {}
 
+    @property
+    def is_spent(self) -> bool:
+        return not self._fits_left or len(self._known.patches) >= _MOST_PATCHES
+
     def find(self, witness: Outcome, *, single_tokens: bool = True) -> tuple[Patch, Effect] | None:
         """The best patch that gives the candidate's answer to the witness, and what it does to other inputs.
 
