@@ -196,6 +196,15 @@ def test_a_badly_broken_candidate_has_only_its_first_long_inputs_taken_apart(mon
             )
 
 
+def test_a_fault_of_length_hides_no_other_long_input_of_a_badly_broken_candidate(monkeypatch):
+    monkeypatch.setattr(patch_search, "_MOST_FITS", 0)
+    toy = Toy(encoded=lambda text: re.sub("(?<=b{600})b+|(?<=c{300})c+|☂", "", text))
+    with comparison(toy) as compared:
+        for text in ("b" * 20_000, ("c" * 400 + " ") * 50, "some text " * 2000 + "☂"):
+            assert booked(compared, Encode(), text) == {"differs": 1}
+        assert "☂" in (each.input for seen in compared.explainer.witnesses.values() for each in seen.minimal)
+
+
 def test_impact_counts_only_the_texts_that_a_cause_changes():
     """Nothing is fitted to an error, so "q" becomes a trigger, although only the text "q" fails."""
 

@@ -42,8 +42,8 @@ _MOST_AT_ONCE = 16
 """Witnesses are shrunk side by side. Beyond this many, most of them only repeat each other."""
 _LEAST_PATIENCE = 4
 """Patience halves each time that it runs out, but a later check still gets to show a fault of its own."""
-_LONG = 16_384
-"""Past this length, the predictions of many patches for one input take seconds, and each trial as long."""
+_SHORT, _LONG = 128, 16_384
+"""Past the second, the predictions of many patches for one input take seconds, and each trial as long."""
 _COMPARED_FOR_VARIETY = 600
 """Sorting differences by their looks costs time, and a sample of this size has every common kind."""
 _LONGEST_KIN = 128
@@ -75,7 +75,7 @@ class Explainer:
         """The causes that take differences by their looks alone."""
         self._patience = patience
         self._long_in_vain: set[str] = set()
-        """The operations in which a long input has shown nothing new, with no change left to fit."""
+        """The operations in which a long input only repeated a short fault, with no change left to fit."""
         self._deaths: Counter[str] = Counter()
 
     def explain(self, accounts: Sequence[Account]) -> None:
@@ -110,9 +110,7 @@ class Explainer:
                 for novel in self._learn(picked):
                     idle = 0 if novel else idle + 1
                 at_once = min(2 * at_once, _MOST_AT_ONCE)
-                if idle and _is_long(picked[0]) and self.patch_search.is_spent and not self._accepting:
-                    self._long_in_vain.add(picked[0].op.name)
-                    accounts = self._worth_trying(accounts)
+                accounts = self._worth_trying(accounts)
 
     def _worth_trying(self, accounts: Sequence[Account]) -> Sequence[Account]:
         """The others go by their looks, as when patience has run out."""
@@ -176,6 +174,10 @@ class Explainer:
             for witness in shrink_all(group[:1] if group[0].symptoms else group, test, self.pair.plain_ids):
                 if left := test([witness.input])[0] if novel else witness:  # else one of this round covers it
                     novel.append(self._diagnose(self._with_plain_options(left)))
+                    # A witness that stays long shows a fault of length, which must not hide another.
+                    repeats = not novel[-1] and all(map(_is_long, group)) and len(left.input) <= _SHORT
+                    if repeats and self.patch_search.is_spent and not self._accepting:
+                        self._long_in_vain.add(op.name)
         return novel
 
     def _with_plain_options(self, outcome: Outcome) -> Outcome:
