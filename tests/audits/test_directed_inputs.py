@@ -5,7 +5,7 @@ import json
 import pytest
 import regex
 
-from auditing import audit, demo_copy, new_findings
+from auditing import audit, demo_copy, new_findings, program
 from tokequiv.formats.steps import BYTE_SPELLING, replace_step, split_step
 from tokequiv.formats.surface import BYTE_ALPHABET
 
@@ -104,6 +104,15 @@ def test_a_lost_merge_of_marked_pieces_gets_a_witness(tmp_path, marks):
     candidates = [marked_bpe(tmp_path / f"{lost}.json", *marks, lost) for lost in texts]
     found = witnesses(marked_bpe(tmp_path / "whole.json", *marks), candidates)
     assert [text in each["text"] for text, each in zip(texts.values(), found, strict=True)] == [True] * 3
+
+
+def test_a_port_that_loses_the_suffix_is_told_so(tmp_path):
+    reference, port = marked_bpe(tmp_path / "whole.json", "", "</w>", False), tmp_path / "port.json"
+    port.write_text(
+        reference.read_text().replace('"end_of_word_suffix": "</w>"', '"end_of_word_suffix": null')
+    )
+    (finding,) = new_findings(audit(reference, program(tmp_path, model=port), cases="ordinary"))
+    assert (finding.confidence, finding.cause[:26]) == ("confirmed", "end_of_word_suffix is lost")
 
 
 def test_a_lost_merge_of_marked_pieces_keeps_the_id_of_release_0_1_0(tmp_path):

@@ -22,7 +22,7 @@ from tokequiv.adapters.memory import give_back
 from tokequiv.adapters.tokenizer_loading import load_tokenizer
 from tokequiv.errors import TokequivError
 from tokequiv.formats.affixes import edge_ids
-from tokequiv.formats.description import STAGE_FIELDS, AddedToken, Description, Step
+from tokequiv.formats.description import PIECE_AFFIXES, STAGE_FIELDS, AddedToken, Description, Step
 from tokequiv.formats.steps import BYTE_SPELLING
 from tokequiv.formats.surface import BYTE_ALPHABET
 from tokequiv.formats.tokenizer_json import to_tokenizer_json, with_library_ids
@@ -320,7 +320,7 @@ def _model_of(description: Description) -> Description:
 def _pieces_for(description: Description, words: Sequence[str]) -> Description:
     """The model with only those pieces and merges that can occur in these words."""
     options = description.model_options
-    prefix, suffix = (options.get(key) or "" for key in ("continuing_subword_prefix", "end_of_word_suffix"))
+    prefix, suffix = (options.get(key) or "" for key in PIECE_AFFIXES)
     spans = {word[start:end] for word in words for end in range(len(word) + 1) for start in range(end)}
     wanted = {before + span + after for span in spans for before in {"", prefix} for after in {"", suffix}}
     wanted |= {*_BYTE_TOKENS, options.get("unk_token") or "", description.tokens[0] or ""}

@@ -9,7 +9,7 @@ from tokequiv.errors import TokequivError
 from tokequiv.explain.neighbours import Neighbours
 from tokequiv.explain.sweep import Effort, tokens_like
 from tokequiv.explain.trials import Trials, Verdict, is_broken
-from tokequiv.formats.description import AddedToken, Description
+from tokequiv.formats.description import PIECE_AFFIXES, AddedToken, Description
 from tokequiv.inputs.pipeline import pipeline_of
 from tokequiv.ops.answers import parting
 from tokequiv.patches.changes import (
@@ -37,8 +37,7 @@ _MARGINS = (0.01, 3.0)
 
 
 def _has_affixes(description: Description) -> bool:
-    names = ("continuing_subword_prefix", "end_of_word_suffix")
-    return description.model == "BPE" and any(map(description.model_options.get, names))
+    return description.model == "BPE" and any(map(description.model_options.get, PIECE_AFFIXES))
 
 
 def algorithms(description: Description, *, unknown: bool) -> list[AnyChange]:

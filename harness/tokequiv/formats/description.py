@@ -15,6 +15,8 @@ STAGE_FIELDS = {
     "decoder": "decoder",
 }
 """A stage's name in reports, and its field here and in tokenizer.json."""
+PIECE_AFFIXES = ("continuing_subword_prefix", "end_of_word_suffix")
+"""The model's options that say how a piece is spelled inside a word and at its end."""
 ADDED_TOKEN = "AddedToken"
 """Stands for a type of step in `Description.ignored`."""
 Format = Literal[

@@ -10,7 +10,7 @@ from typing import Any
 
 from tokequiv.compare.structure import digest, with_option
 from tokequiv.formats.affixes import edge_ids
-from tokequiv.formats.description import STAGE_FIELDS, Description, Step
+from tokequiv.formats.description import PIECE_AFFIXES, STAGE_FIELDS, Description, Step
 from tokequiv.formats.gguf_pre import PRE_TOKENIZERS
 from tokequiv.formats.steps import metaspace_step
 from tokequiv.patches.fitted import in_parts
@@ -32,7 +32,6 @@ _NORMALIZERS: dict[str, tuple[Step, ...]] = {
     },
     "NMT clean-up": ({"type": "Nmt"},),
 }
-_AFFIXES = ("continuing_subword_prefix", "end_of_word_suffix")
 _CLEAN_UPS = {
     "llama.cpp": (" ([?!.,])", " (') ", " ('(?:s|m|re|ve))"),
     "transformers": (" ([?!.,])", " (') ", " (n't|'m|'s|'ve|'re)"),
@@ -265,7 +264,7 @@ def _model_suspects(description: Description) -> Iterator[Patch]:
             edit = partial(with_option, name, not value)
             fix = f"Honour {name} = {value} in the model."
             yield Patch(f"model:{name}={not value}", "model", cause, edit=edit, fix=fix)
-        elif name in _AFFIXES and value:
+        elif name in PIECE_AFFIXES and value:
             cause = f"{name} is lost: the candidate looks pieces up without {value}."
             edit, fix = partial(with_option, name, ""), f"Honour {name} = {value} in the model."
             yield Patch(f"model:{name}:lost", "model", cause, edit=edit, fix=fix)
