@@ -87,6 +87,9 @@ class Matcher:
 
         def members(slot: Slot, *, negated: bool = False) -> str:
             ranges = list(self.alphabet.ranges(slot.members))
+            if ranges and ranges[0][0] == 0 and ranges[0][1] > 0x7F:
+                # After `&&`, Oniguruma fails to negate the rest of a range that runs from 0 past ASCII.
+                ranges[:1] = [(0, 0x7F), (0x80, ranges[0][1])]
             if marked_spaces and any(first <= 0x20 <= last for first, last in ranges):
                 ranges.append((ord(METASPACE),) * 2)
             listed = "".join("-".join(map(escape.format, dict.fromkeys(each))) for each in ranges)
