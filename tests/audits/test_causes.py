@@ -87,6 +87,21 @@ def test_a_black_box_fault_is_one_confirmed_finding(tmp_path, name, cause):
 
 
 @pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("gpt2.cjk-isolated", r"further cut before and after a run of .* U\+4E00 to U\+9FA5"),
+        ("gpt2.astral-letters-lost", r"splits a letter \(L\) above U\+FFFF as punctuation"),
+    ],
+)
+def test_a_fault_in_the_class_of_a_script_gets_its_whole_set_at_once(tmp_path, name, cause):
+    fault = next(each for each in faults() if each.name == name)
+    port = command(fault.write(tmp_path / "port"), fault.quirk)
+    reference = f"hf:{write_base(fault.base, tmp_path / 'base')}"
+    (finding,) = new_findings(audit(reference, f"cmd:{port}", cases="hazards"))
+    assert says([finding], cause).confidence == "confirmed"
+
+
+@pytest.mark.parametrize(
     ("model", "encoded", "to_decode", "cause"),
     [
         ("qwen3", "i & 0xFFFF", "i & 0xFFFF", "as if it held ids in 16 bits"),

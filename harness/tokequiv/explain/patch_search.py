@@ -223,6 +223,7 @@ class PatchSearch:
                 *self._catalogue.pre_tokenizers,
                 *split_fits.classes(fit),
                 *split_fits.regex_edits(fit, shapes),
+                *split_fits.isolations(fit),
             ]
         if description and spelling and (same_text or gives_up or not theirs):
             lacking = list(model_fits.lacking(trials, self.neighbours, description, self._lacks))

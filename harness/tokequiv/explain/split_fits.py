@@ -123,6 +123,27 @@ def classes(fit: PatternFit) -> list[AnyChange]:
     ]
 
 
+def isolations(fit: PatternFit) -> list[AnyChange]:
+    """A further step that takes the runs of some script out of the text, before the others split it."""
+    trials = fit.trials
+    for char in [each for each in dict.fromkeys(trials.witness.input) if not each.isascii()][:_MOST_WIDENED]:
+        alone, texts = _isolated(Members.of([ord(char)])), telling_texts(char, None)
+        if not (trials.description and trials.explains(patch := trials.patch(alone))):
+            continue
+        wrong = sum(not right for _, right in trials.baseline(texts))
+        # A cut around one character alone may as well be a merge that is missing.
+        if (
+            trials.effect(patch, texts) == (wrong, 0, 0)
+            and (wider := _widened(fit, char, _isolated)) != alone
+        ):
+            return [fit.in_full(wider)]  # at a glance the set has gaps, and each would cut a run in two
+    return []
+
+
+def _isolated(members: Members) -> Cut:
+    return Cut(Pattern((Slot(members, run=1),)), "around", "early")
+
+
 def _widened(fit: PatternFit, char: str, make: Callable[[Members], AnyChange]) -> AnyChange:
     """Ports list their whitespace apart from their other classes, so one change never takes in both."""
     assert fit.trials.description
@@ -175,9 +196,8 @@ def _class_test(
     trials = fit.trials
     assert trials.description
     before, _, after = trials.witness.input.rpartition(char)
-    ends = _straddling(trials.description)
 
-    def test(codes: Sequence[int]) -> dict[int, bool]:
+    def test(ends: Mapping[int, str], codes: Sequence[int]) -> dict[int, bool]:
         rows = [
             {code: (*both, chr(code)) for code in codes}
             for both in dict.fromkeys([(before, after), *_CONTEXTS])
@@ -199,7 +219,12 @@ def _class_test(
                     told[code] = told.get(code, True) and verdict is Verdict.FIXED
         return told
 
-    return test
+    # A context that holds a member is itself changed, and tells nothing of what stands beside it.
+    straddling = _straddling(trials.description)
+    own = test({}, sorted({ord(each) for text in straddling.values() for each in text if not each.isascii()}))
+    return partial(
+        test, {at: text for at, text in straddling.items() if not any(map(own.get, map(ord, text)))}
+    )
 
 
 def _cuts_of(pattern: str, text: str) -> object:
