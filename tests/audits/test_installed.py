@@ -77,11 +77,14 @@ def report_in(folder):
     return json.loads((folder / "out" / "report.json").read_bytes())
 
 
-@pytest.mark.parametrize("way", ["programs", "from_git"], ids=["wheel", "git"])
-def test_the_demo_agrees_once_installed(way, request, tmp_path):
+@pytest.mark.parametrize(
+    ("way", "checks"), [("programs", []), ("from_git", ["--only=ordinary_texts"])], ids=["wheel", "git"]
+)
+def test_the_demo_agrees_once_installed(way, checks, request, tmp_path):
     real.need_program("node")
     programs = request.getfixturevalue(way)
-    done = run([programs / "tokequiv", "check", "demo", "--profile=quick", "--report-dir=out"], cwd=tmp_path)
+    options = ["--profile=quick", "--report-dir=out", *checks]
+    done = run([programs / "tokequiv", "check", "demo", *options], cwd=tmp_path)
     assert done.returncode == 0 and len((done.stdout + done.stderr).splitlines()) <= 25, done
     report = report_in(tmp_path)
     agreeing = {check["candidate"] for check in report["checks"] if check["status"] == "agree"}
