@@ -19,6 +19,12 @@ def says(findings, pattern):
     return finding
 
 
+def findings_through_cmd(folder, name, **options):
+    fault = next(each for each in (*faults(), *faults(part="labelled")) if each.name == name)
+    port = command(fault.write(folder / "port"), fault.quirk)
+    return new_findings(audit(f"hf:{write_base(fault.base, folder / 'base')}", f"cmd:{port}", **options))
+
+
 @pytest.mark.parametrize(
     ("module", "port", "model", "causes"),
     [
@@ -80,9 +86,7 @@ def test_a_published_port_gets_its_true_causes(monkeypatch, module, port, model,
     ],
 )
 def test_a_black_box_fault_is_one_confirmed_finding(tmp_path, name, cause):
-    fault = next(each for each in (*faults(), *faults(part="labelled")) if each.name == name)
-    port = command(fault.write(tmp_path / "port"), fault.quirk)
-    (finding,) = new_findings(audit(f"hf:{write_base(fault.base, tmp_path / 'base')}", f"cmd:{port}"))
+    (finding,) = findings_through_cmd(tmp_path, name)
     assert says([finding], cause).confidence == "confirmed"
 
 
@@ -94,10 +98,7 @@ def test_a_black_box_fault_is_one_confirmed_finding(tmp_path, name, cause):
     ],
 )
 def test_a_fault_in_the_class_of_a_script_gets_its_whole_set_at_once(tmp_path, name, cause):
-    fault = next(each for each in faults() if each.name == name)
-    port = command(fault.write(tmp_path / "port"), fault.quirk)
-    reference = f"hf:{write_base(fault.base, tmp_path / 'base')}"
-    (finding,) = new_findings(audit(reference, f"cmd:{port}", cases="hazards"))
+    (finding,) = findings_through_cmd(tmp_path, name, cases="hazards")
     assert says([finding], cause).confidence == "confirmed"
 
 
@@ -126,8 +127,6 @@ def test_no_sentence_is_about_a_stage_that_was_not_checked(tmp_path):
 
 
 def test_a_fault_that_no_change_explains_is_one_finding(tmp_path):
-    fault = next(each for each in faults(part="labelled") if each.name == "gpt2-llama3.digit-count-not-reset")
-    port = command(fault.write(tmp_path / "port"), fault.quirk)
-    (finding,) = new_findings(audit(f"hf:{write_base(fault.base, tmp_path / 'base')}", f"cmd:{port}"))
+    (finding,) = findings_through_cmd(tmp_path, "gpt2-llama3.digit-count-not-reset")
     assert finding.confidence != "confirmed"
     assert "a run of 7 or more of a decimal digit" in finding.when

@@ -96,6 +96,8 @@ def marked_bpe(path, prefix, suffix, byte_level, lost=None):
     return path
 
 
+@pytest.mark.slow
+@pytest.mark.library
 @pytest.mark.parametrize(
     "marks", [("##", "", False), ("", "</w>", False), ("##", "</w>", False), ("##", "", True)], ids=str
 )

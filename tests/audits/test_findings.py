@@ -126,6 +126,8 @@ def test_a_difference_in_the_files_gets_an_input_made_for_it(tmp_path):
     assert finding.witness == {"text": "qzxj"}
 
 
+@pytest.mark.slow
+@pytest.mark.library
 def test_a_pervasive_fault_hides_no_rare_one(tmp_path):
     faulty = program(
         tmp_path,

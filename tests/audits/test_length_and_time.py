@@ -37,7 +37,7 @@ def findings_of(port, cases, **options):
     ("size", "hazard", "least"),
     [
         (32, "😀", 0),
-        (4096, "\r\n", 0),
+        pytest.param(4096, "\r\n", 0, marks=pytest.mark.slow),
         pytest.param(65_536, "<|endoftext|>", 0, marks=pytest.mark.slow),
         pytest.param(1 << 20, "😀", 0, marks=pytest.mark.slow),
         pytest.param(16_384, "e\u0301", 70_000, marks=pytest.mark.slow),

@@ -89,6 +89,8 @@ def assert_excused_before_and_after_migration(folder, name, sources, cases):
     assert_all_excused(audit(*sources, cases=cases, accept=path), name)
 
 
+@pytest.mark.slow
+@pytest.mark.library
 @pytest.mark.parametrize("name", PLANTED)
 def test_an_accept_file_keeps_its_faults_green(tmp_path, name):
     sources, cases = PLANTED[name]
