@@ -77,12 +77,13 @@ def measure(pair: RealPair, parts: list[str], seeds: int, keep: Path | None) -> 
         counts["entries", "written"] = len(read_entries(accept))
         if set(parts) != {"seeds"}:
             with trials(pair, accept) as running:
-                counts["control", "green" if running.is_green() else "RED"] += 1
+                starts_green = running.is_green()  # if not, any change would count as caught
+                counts["control", "green" if starts_green else "RED"] += 1
                 made = {
                     "aimed": _aimed(running, accept),
                     "mutations": _mutations(running, pair, Path(scratch, "m")),
                 }
-                for part in (each for each in parts if each in made):
+                for part in (each for each in parts if starts_green and each in made):
                     for name, result in made[part]:
                         counts[part, result] += 1
                         if result.isupper():
