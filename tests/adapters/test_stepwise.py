@@ -12,6 +12,9 @@ from tokequiv.adapters.library import open_library
 from tokequiv.adapters.stepwise import Stepwise
 from tokequiv.formats.regex_dialects import for_oniguruma
 from tokequiv.formats.steps import metaspace_step, split_step
+from tokequiv.patches.changes import Lacking, Score
+from tokequiv.patches.fitted import patch_of
+from tokequiv.patches.members import Members
 
 
 @pytest.fixture
@@ -34,6 +37,19 @@ def test_it_encodes_and_decodes_as_the_library_does(stepwise, name):
         variant = replace(description, tokens=list(description.tokens))
         for text in texts[:10]:
             assert stepwise.encode(variant, [text], **options) == whole.encode([text], **options)
+
+
+@pytest.mark.parametrize("piece", ["age", "▁the", "▁"])
+def test_a_variant_of_a_unigram_model_answers_as_if_it_were_loaded_whole(stepwise, piece):
+    description = bare.described("hf", real.tokenizer_json("t5"))
+    texts = bare.mixtures(300, [*bare.FRAGMENTS, "cutage", " the theme", "<unk>", " language\U00013000"])
+    options = {"add_special": False, "parse_special": False}
+    plain = stepwise.encode(description, texts, **options)
+    for change in (Score(description.ids[piece], -3.0), Lacking(Members.of([description.ids[piece]]))):
+        variant = patch_of(change, description).edit(description)
+        whole = Stepwise(stepwise.library, "the test").encode(variant, texts, **options)
+        assert whole != plain
+        assert bare.differing(texts, whole, stepwise.encode(variant, texts, **options)) == []
 
 
 def test_it_runs_an_order_of_steps_that_1_refuses(stepwise):

@@ -20,6 +20,7 @@ from tokequiv.adapters.drivers.hf import Tokenizer
 from tokequiv.adapters.library import Library
 from tokequiv.adapters.memory import give_back
 from tokequiv.adapters.tokenizer_loading import load_tokenizer
+from tokequiv.adapters.unigram_variants import changed_pieces, only_for
 from tokequiv.errors import TokequivError
 from tokequiv.formats.affixes import edge_ids
 from tokequiv.formats.description import PIECE_AFFIXES, STAGE_FIELDS, AddedToken, Description, Step
@@ -50,10 +51,13 @@ _BYTE_STAND_INS = {token: chr(0x10FE00 + byte) for byte, token in enumerate(_BYT
 _NO_PIECE = "\U0010fdff"
 _FEW_CHARACTERS = 200
 """For words this short in all, picking their pieces is far quicker than loading a whole vocabulary."""
+_FEW_FOR_UNIGRAM = 5000
+"""The same for a model that has no merges to sift."""
 _KEPT_PROBES = 16
 """A compiled probe takes some megabytes, and some milliseconds to make again."""
 _KEPT_MODELS = 7
 """The plain one, one for each of the few tokens or merges that a candidate may have wrong, and a trial."""
+_KEPT_CHARACTERS = 200_000
 _AT_ONCE = 1024
 """The library takes over a kilobyte for each text of a batch."""
 
@@ -160,6 +164,25 @@ class Stages:
         return cast(list[str], self.words([text])[0])
 
 
+class _RecentWords:
+    """Trials of changes to the model give the same texts to the same stages, one after the other."""
+
+    def __init__(self) -> None:
+        self._cut_by: object = None
+        self._words: dict[str, list[Word]] = {}
+        self._size = 0
+
+    def words(self, stages: Stages, texts: Sequence[str], parse_special: bool) -> list[list[Word]]:
+        if (stages, parse_special) != self._cut_by or (
+            self._size > _KEPT_CHARACTERS and not all(map(self._words.__contains__, texts))
+        ):
+            self._cut_by, self._words, self._size = (stages, parse_special), {}, 0
+        if new := [text for text in texts if text not in self._words]:
+            self._words.update(zip(new, stages.words(new, parse_special=parse_special), strict=True))
+            self._size += sum(map(len, new))
+        return [self._words[text] for text in texts]
+
+
 def _each_once(work: Callable[[list[str]], Sequence[Any]], words: Iterator[Word]) -> dict[Word, Any]:
     """What `work` makes of each distinct word. An added token stays as it is."""
     done: dict[Word, Any] = {word: [word] for word in dict.fromkeys(words)}
@@ -181,10 +204,11 @@ class Stepwise:
         self.library = library
         self._origin = origin
         self._stages = lru_cache(_KEPT_PROBES)(self._make_stages)
-        self._numbered = lru_cache(_KEPT_PROBES)(
-            lambda key: {each.id: each for each in as_numbered(key.value)}
-        )
+        self._numbered = lru_cache(_KEPT_PROBES)(self._number)
+        self._last_numbered: dict[int, AddedToken] = {}
         self._models: dict[_ByIdentity[Description], _Model] = {}
+        self._recent = _RecentWords()
+        self._changed = lru_cache(_KEPT_PROBES)(lambda old, new: changed_pieces(old.value, new.value))
 
     def load(self, description: Description) -> Tokenizer:
         data = to_tokenizer_json(_for_old_releases(description))
@@ -193,10 +217,18 @@ class Stepwise:
     def stages(self, description: Description) -> Stages:
         """Descriptions that differ only in later stages share them."""
         steps = _fingerprint((*description.normalizer, {}, *description.pre_tokenizer))
-        return self._stages(_ByIdentity(description, (_added_key(description), steps)))
+        added = self._added(description) if description.added else None
+        return self._stages(_ByIdentity((description, added), (id(added), steps)))
 
-    def _make_stages(self, key: _ByIdentity[Description]) -> Stages:
-        return Stages(replace(key.value, added=[*self._added(key.value).values()]), self.load)
+    def _make_stages(self, key: _ByIdentity[tuple[Description, dict[int, AddedToken] | None]]) -> Stages:
+        description, added = key.value
+        return Stages(replace(description, added=[*(added or {}).values()]), self.load)
+
+    def _number(self, key: _ByIdentity[Description]) -> dict[int, AddedToken]:
+        """Most changes to the vocabulary leave them as they are, and then the stages are shared too."""
+        if (added := {each.id: each for each in as_numbered(key.value)}) != self._last_numbered:
+            self._last_numbered = added
+        return self._last_numbered
 
     def _added(self, description: Description) -> dict[int, AddedToken]:
         return self._numbered(_ByIdentity(description, _added_key(description)))
@@ -220,7 +252,7 @@ class Stepwise:
         model: Callable[[Description, Sequence[str]], list[list[int]]] | None = None,
     ) -> list[list[int]]:
         """`model` takes the place of the description's own."""
-        words = self.stages(description).words(texts, parse_special=parse_special)
+        words = self._recent.words(self.stages(description), texts, parse_special)
         before, after = edge_ids(description) if add_special else ([], [])
         return [before + ids + after for ids in ids_of(words, partial(model or self.merge, description))]
 
@@ -229,6 +261,8 @@ class Stepwise:
         key = model_key(description)
         if key in self._models:
             model = self._models[key] = self._models.pop(key)
+        elif description.model == "Unigram" and (ids := self._as_a_variant(key, words)) is not None:
+            return ids
         elif self._models and description.model != "Unigram" and sum(map(len, words)) <= _FEW_CHARACTERS:
             model = self._load_model(_model_of(_pieces_for(description, words)))
         else:
@@ -237,6 +271,23 @@ class Stepwise:
             model = self._models[key] = self._load_model(_model_of(description))
             give_back()
         return model(words)
+
+    def _as_a_variant(self, key: _ByIdentity[Description], words: Sequence[str]) -> list[list[int]] | None:
+        """A loaded Unigram model answers the words that no change bears on, if few others are left."""
+        for base in [each for each in self._models if each.value.model == "Unigram"]:
+            if (pieces := self._changed(base, key)) is None:
+                continue
+            own = list(filter(re.compile("|".join(map(re.escape, pieces)) or "(?!)").search, words))
+            if sum(map(len, own)) > _FEW_FOR_UNIGRAM:
+                continue
+            given = {}
+            if own:
+                small, real = only_for(key.value, own)
+                answers = zip(own, self._load_model(_model_of(small))(own), strict=True)
+                given = {word: [real[index] for index in ids] for word, ids in answers}
+            others = iter(self.merge(base.value, [word for word in words if word not in given]))
+            return [given[word] if word in given else next(others) for word in words]
+        return None
 
     def _load_model(self, description: Description) -> _Model:
         try:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
-from itertools import groupby
+from itertools import compress, groupby
 from typing import Any, cast
 
 from tokequiv.adapters.library import open_library
@@ -24,6 +24,8 @@ from tokequiv.patches.unmatched import with_unmatched
 
 _KEPT_EDITS = 48
 """Twice the patches that a candidate can have, so that a trial pushes none of theirs out."""
+_PAST_CHANCE = 256
+"""The longest input whose answer is still thought to fit a patch by chance."""
 _STAND_IN = "\U0001f0a1"
 """A playing card, which no normalizer changes."""
 
@@ -118,16 +120,25 @@ class PatchedReference:
 
     def _where_trusted(self, predicted: Sequence[Any], outcomes: Sequence[Outcome]) -> list[Any]:
         """A description only approximates an engine, so a change counts where, unpatched, it is right."""
-        changed = [each for each, new in zip(outcomes, predicted, strict=True) if new != each.expected]
+        doubted = [self._is_in_doubt(new, each) for each, new in zip(outcomes, predicted, strict=True)]
+        changed = compress(outcomes, doubted)
         if untried := {key: each for each in changed if (key := _key(each)) not in self._faithful}:
             plain = self._run((), outcomes[0].op, [each.input for each in untried.values()])
             self._faithful |= {
                 key: untried[key].expected == old for key, old in zip(untried, plain, strict=True)
             }
         return [
-            new if new == each.expected or self._faithful[_key(each)] else None
-            for each, new in zip(outcomes, predicted, strict=True)
+            None if in_doubt and not self._faithful[_key(each)] else new
+            for each, new, in_doubt in zip(outcomes, predicted, doubted, strict=True)
         ]
+
+    def _is_in_doubt(self, new: Any, outcome: Outcome) -> bool:
+        """Where the library ran that very file, a long answer that is the candidate's needs no second run."""
+        if new == outcome.expected:
+            return False
+        entry = entry_of(self.reference.source.engine)
+        is_the_engine = entry.literal and entry.library == "tokenizers"
+        return not (is_the_engine and len(outcome.input) > _PAST_CHANCE and new == outcome.actual)
 
     def edited(self, patches: Sequence[Patch]) -> Description:
         """The candidate's own stages go in first, so that a runtime's quirks apply to them too."""
