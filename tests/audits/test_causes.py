@@ -103,6 +103,32 @@ def test_a_fault_in_the_class_of_a_script_gets_its_whole_set_at_once(tmp_path, n
 
 
 @pytest.mark.parametrize(
+    ("name", "cases", "cause"),
+    [
+        ("mistral-unk.unknowns-dropped", "hazards", "unk_token is lost"),
+        ("mistral.bytes-swapped", "hazards", "swaps `<0x9E>` .* and `<0x9F>`"),
+        ("bert.unicode-punctuation-only", SEARCH, r"splits a symbol \(S\) as part of a word"),
+        ("bert.rare-token-lost-1", "token", "never gives `##©`"),
+    ],
+)
+def test_a_fault_is_not_fitted_one_witness_at_a_time(tmp_path, name, cases, cause):
+    (finding,) = findings_through_cmd(tmp_path, name, cases=cases)
+    assert says([finding], cause).confidence == "confirmed"
+
+
+@pytest.mark.parametrize(
+    ("name", "profile", "cause"),
+    [
+        ("t5.score-nudged-1", "quick", r"gives `age` \(545\) a lower score"),
+        ("t5.token-lost-1", "default", "never gives `▁Timisoara`.* into `<unused>`"),
+    ],
+)
+def test_one_wrong_unigram_piece_is_one_finding(tmp_path, name, profile, cause):
+    (finding,) = findings_through_cmd(tmp_path, name, profile=profile)
+    assert says([finding], cause).confidence == "confirmed"
+
+
+@pytest.mark.parametrize(
     ("model", "encoded", "to_decode", "cause"),
     [
         ("qwen3", "i & 0xFFFF", "i & 0xFFFF", "as if it held ids in 16 bits"),

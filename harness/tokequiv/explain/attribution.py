@@ -9,11 +9,15 @@ from tokequiv.explain.families import NAMED, are_kin, family_of
 from tokequiv.explain.neighbours import Neighbours
 from tokequiv.explain.trials import is_broken
 from tokequiv.explain.witnesses import Witnesses
-from tokequiv.patches.changes import AnyChange
+from tokequiv.ops.decode import Decode
+from tokequiv.patches.changes import AnyChange, Lacking
+from tokequiv.patches.members import Members
 from tokequiv.patches.pattern import as_text
 
 MOST_PARTS = 6
 """A cause that needs more patches than this is not understood, and its further witnesses become triggers."""
+_FEW_IDS = 2
+"""A token and a neighbour. A minimal witness with more is about something else."""
 
 
 def _open_to_more(known: KnownCauses) -> Iterator[Cause]:
@@ -31,6 +35,15 @@ def extended_by(known: KnownCauses, change: AnyChange) -> Cause | None:
         if cause.key.startswith(NAMED.get(key, "\0")) or any(are_kin(change, p, description) for p in parts):
             return cause
     return known.find(key)
+
+
+def lacking_its_token(known: KnownCauses, witness: Outcome) -> Cause | None:
+    """For a decoding, the cause by which the candidate never gives one token, which is among these ids."""
+    if not isinstance(witness.op, Decode) or len(witness.input) > _FEW_IDS:
+        return None
+    own = {Lacking(Members.of([index])) for index in witness.input}
+    causes = _open_to_more(known)
+    return next((c for c in causes if any(patch.change in own for patch in known.patches_of(c))), None)
 
 
 def beside_broken_bytes(witnesses: Mapping[Cause, Witnesses], witness: Outcome) -> Cause | None:

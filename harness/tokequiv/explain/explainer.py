@@ -18,7 +18,13 @@ from tokequiv.compare.shrink import shrink_all
 from tokequiv.excuse.cause import Cause
 from tokequiv.excuse.known_causes import Account, KnownCauses, likeness, without_triggers
 from tokequiv.excuse.trigger import Trigger
-from tokequiv.explain.attribution import MOST_PARTS, beside_broken_bytes, extended_by, half_explaining
+from tokequiv.explain.attribution import (
+    MOST_PARTS,
+    beside_broken_bytes,
+    extended_by,
+    half_explaining,
+    lacking_its_token,
+)
 from tokequiv.explain.deaths import MOST_DEATHS, past_the_limit, runs_out_of_stack, shrink_death
 from tokequiv.explain.families import key_for
 from tokequiv.explain.generalize import Generalizer
@@ -75,7 +81,7 @@ class Explainer:
         """The causes that take differences by their looks alone."""
         self._patience = patience
         self._long_in_vain: set[str] = set()
-        """The operations in which a long input only repeated a short fault, with no change left to fit."""
+        """The operations in which a long input only repeats a short fault that no change is left to fit."""
         self._deaths: Counter[str] = Counter()
 
     def explain(self, accounts: Sequence[Account]) -> None:
@@ -96,6 +102,8 @@ class Explainer:
             if idle >= self._patience:
                 self._patience = max(_LEAST_PATIENCE, self._patience // 2)
                 self._credit_pervasive_causes(ready)
+                if self.pervasive.intersection(self.segmentations[MOST_SEGMENTATIONS:]):
+                    self._long_in_vain.add(ready[0].rest.op.name)  # each would shrink to one more such word
                 return
             picked = self._pick([each.rest for each in ready], at_once)
             self._deaths[picked[0].kind] += picked[0].symptoms is None
@@ -232,12 +240,15 @@ class Explainer:
             )
         key = key_for(patch, self.pair.description)
         cause = extended_by(known, patch.change) if patch.change else known.find(key)
+        cause = cause or (lacking_its_token(known, witness) if patch.change else None)
         if cause and len(known.patches_of(cause)) < MOST_PARTS:
             known.add_patch(cause, patch)
             return cause
         if cause := cause or (
             None if self.pair.recorded else half_explaining(known, search.neighbours, witness)
         ):
+            if not self._accepting:
+                search.had_no_use(witness)
             return known.add(
                 cause, self.generalizer.trigger_for(cause, witness, seen) | Trigger.under(witness.op)
             )

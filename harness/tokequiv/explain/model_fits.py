@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain, product
+from itertools import chain, islice, product
+from random import Random
 from typing import Any, get_args
 
+from tokequiv.compare.outcome import Outcome
 from tokequiv.errors import TokequivError
 from tokequiv.explain.neighbours import Neighbours
 from tokequiv.explain.sweep import Effort, tokens_like
@@ -34,6 +36,8 @@ _TRIED = 3
 """Each costs a load of the model, and a minimal witness seldom parts at more tokens or merges."""
 _ASKED_SINGLY = 2000
 _MARGINS = (0.01, 3.0)
+_AROUND, _SHOWN = 1500, 100
+"""Few words have a second segmentation so near the best that a small change to a score shows."""
 
 
 def _has_affixes(description: Description) -> bool:
@@ -111,7 +115,14 @@ def lacking(
     results = [description.ids.get("".join(each)) for each in _parted_merges(trials, description)[0]]
     suspects = dict.fromkeys(chain(results[:_TRIED], parting(*trials.residue[2:4])[0][:_TRIED]))
     narrow = (Lacking(Members.of([index])) for index in suspects if index not in (None, description.unk_id))
-    if not (found := next((each for each in narrow if trials.explains(trials.patch(each))), None)):
+
+    def is_given(change: Lacking) -> bool:
+        """WordPiece gives up on a word for want of any one of its pieces."""
+        own = neighbours.token_text(change.members.plus[0][0])
+        return description.model == "WordPiece" and trials.effect(trials.patch(change), [own]).spoiled > 0
+
+    explaining = (each for each in narrow if trials.explains(trials.patch(each)) and not is_given(each))
+    if not (found := next(explaining, None)):
         return
     yield found
 
@@ -170,7 +181,13 @@ def merges(trials: Trials, description: Description) -> Iterator[AnyChange]:
         )
 
 
-def scores(trials: Trials, description: Description) -> Iterator[AnyChange]:
+def scores(
+    trials: Trials, neighbours: Neighbours, description: Description, inputs: list[Any]
+) -> Iterator[AnyChange]:
+    """Any token of the witness can take the blame, so other words tell whose score is off, and how far.
+
+    It adds those words to `inputs`.
+    """
     ours, theirs = parting(*trials.residue[2:4])
     try:
         table = trials.known.patched.edited(trials.known.patches).scores
@@ -178,12 +195,30 @@ def scores(trials: Trials, description: Description) -> Iterator[AnyChange]:
         return
     if description.model != "Unigram" or max((*ours, *theirs)) >= len(table):
         return
-    lead = sum(table[index] for index in ours) - sum(table[index] for index in theirs)
-    for ids, sign in ((ours, -1), (theirs, 1)):
-        ordinary = [
-            index
-            for index in dict.fromkeys(ids)
-            if index not in (description.unk_id, *description.special_ids)
-        ]
-        for index, margin in product(ordinary[:_TRIED], _MARGINS):
-            yield Score(index, round(sign * (lead + margin), 3))
+    unscored = {description.unk_id, *description.special_ids}
+    known = {patch.change.token for patch in trials.known.patches if isinstance(patch.change, Score)}
+    suspects = {
+        index: sign
+        for ids, sign in ((ours, -1), (theirs, 1))
+        for index in [each for each in dict.fromkeys(ids) if each not in unscored][: 2 * _TRIED]
+    }
+    words = (word for index in suspects for word in neighbours.words_around(index, Random("fit"), _AROUND))
+    wrong = [trials.residue, *(each for each, right in trials.baseline(words) if not right)]
+    shifts = {index: _shifts(wrong, table, index, sign) for index, sign in suspects.items()}
+    likeliest = sorted(filter(shifts.get, shifts), key=lambda each: (each not in known, -len(shifts[each])))
+    for index in likeliest[:_TRIED]:
+        inputs += islice(shifts[index], _SHOWN)
+        least, most = next(iter(shifts[index].values())), max(shifts[index].values())
+        for shift in (most + _MARGINS[0], *(least + margin for margin in _MARGINS)):
+            yield Score(index, round(suspects[index] * shift, 3))
+
+
+def _shifts(outcomes: Sequence[Outcome], table: Sequence[float], index: int, sign: int) -> dict[str, float]:
+    """For each input, how far this token's score must move that way for the candidate's pieces to win."""
+    shifts = {}
+    for _, text, ours, theirs, _ in outcomes:
+        if ours and theirs and all(0 <= each < len(table) for each in (*ours, *theirs)):
+            lead = sum(table[each] for each in ours) - sum(table[each] for each in theirs)
+            if (times := sign * (theirs.count(index) - ours.count(index))) > 0:
+                shifts[text] = lead / times
+    return shifts

@@ -247,6 +247,18 @@ class Neighbours:
         words = [each for word in rng.sample(self._words, _RUN_INTO) for each in (word, word.capitalize())]
         return [each for at in places for word in words for each in (text[:at] + word, word + text[-at:])]
 
+    def words_around(self, index: int, rng: Random, count: int) -> list[str]:
+        """Words that hold the token's text, run into those of other tokens."""
+        assert self.description
+        own, plain = self.surface(index).decode(errors="ignore"), pipeline_of(self.description).plain
+        others = [each.strip() for each in plain.values()] or [""]
+        words = []
+        for at in range(count):
+            before, after = rng.choices(others, k=2)
+            first = own.lstrip() if own.startswith(" ") else before * (at % 3 != 0) + own
+            words.append(first + after * (at % 3 != 1 or own.startswith(" ")))
+        return words
+
     def tokens_holding(self, data: bytes, rng: Random, count: int) -> list[str]:
         table = surfaces(self.description) if self.description else []
         ids = [index for index, each in enumerate(table) if data in each]

@@ -30,7 +30,7 @@ from tokequiv.ops.answers import parting
 from tokequiv.ops.decode import Decode
 from tokequiv.ops.operation import Op
 from tokequiv.patches.catalogue import Catalogue
-from tokequiv.patches.changes import AnyChange, Blank, Lacking, Merges, Score
+from tokequiv.patches.changes import AnyChange, Blank, Lacking, Merges, Rewrite, Score
 from tokequiv.patches.controls import Effect, control_inputs
 from tokequiv.patches.patch import Patch
 
@@ -102,14 +102,22 @@ class PatchSearch:
                 rivals += self._explaining(trials, self._catalogue.settings(witness, known.residue))
             if (found := _best(trials, rivals, controls)) and (recorded or found[0] in group):
                 return found
-        if recorded or self._in_vain[looks := (op.name, self._reader.symptom(trials.residue).key)] >= _TRIES:
+        if recorded or self._in_vain[looks := self._looks(trials.residue)] >= _TRIES:
             return None
         if not self._fits_left:
             return None
         self._fits_left -= 1
         found = self._fit(trials, controls, single_tokens=single_tokens)
-        self._in_vain[looks] += not found or found[1].fixed < _FEW
+        if not found or found[1].fixed < _FEW:
+            self._in_vain[looks] += 1 if single_tokens or self._effort is Effort.THOROUGH else _TRIES // 2
         return found
+
+    def had_no_use(self, witness: Outcome) -> None:
+        """What was found for it is one patch too many for its cause, as the next of that look will be."""
+        self._in_vain[self._looks(*self._known.residue([witness]))] += _TRIES // 2
+
+    def _looks(self, residue: Outcome) -> tuple[str, str]:
+        return residue.op.name, self._reader.symptom(residue).key
 
     def _explaining(self, trials: Trials, group: Iterable[Patch | AnyChange]) -> list[Patch]:
         keys, is_short = (
@@ -209,7 +217,9 @@ class PatchSearch:
         yield rewrite_fits.of_special_tokens(fit) if misses_a_special else ()
         if not (spelling and spelling.same_text):
             yield [Blank(tuple(theirs), empty=not witness.input)] if not ours else ()
-            of_ids = [] if spelling and spelling.parts_inside_characters else rewrite_fits.of_the_answer(fit)
+            # One id in the place of another may still come from a wrong table of bytes.
+            in_the_text = spelling and spelling.parts_inside_characters and not len(ours) == len(theirs) == 1
+            of_ids = [] if in_the_text else rewrite_fits.of_the_answer(fit)
             both = [rewrite_fits.of_the_text(fit, spelling), of_ids]
             yield chain(*both[:: -1 if self._is_about_specials(witness) else 1])
             yield split_fits.losses(fit) if spelling and len(theirs) < len(ours) else ()
@@ -229,7 +239,10 @@ class PatchSearch:
             lacking = list(model_fits.lacking(trials, self.neighbours, description, self._lacks))
             yield [*lacking[0 if single_tokens else 1 :], *model_fits.merges_cut(description, self._lacks)]
             yield (
-                chain(model_fits.merges(trials, description), model_fits.scores(trials, description))
+                chain(
+                    model_fits.merges(trials, description),
+                    model_fits.scores(trials, self.neighbours, description, inputs),
+                )
                 if single_tokens
                 else ()
             )
@@ -264,12 +277,18 @@ class PatchSearch:
         return None
 
 
+def _is_one_row_of_ids(change: AnyChange | None) -> bool:
+    slots = change.pattern.match if isinstance(change, Rewrite) and change.site == "encoded" else ()
+    return len(slots) > 1 and not any(slot.members.terms for slot in slots)
+
+
 def _is_complete(trials: Trials, patch: Patch, effect: Effect, near: Sequence[Any]) -> bool:
-    """A change to one token never is: it may explain all near its witness, and a cut far more."""
+    """A change to one token or one word never is: it may explain all near it, and another far more."""
     if (
         effect.spoiled
         or effect.missed * _STRAY > effect.fixed
         or isinstance(patch.change, Lacking | Merges | Score)
+        or _is_one_row_of_ids(patch.change)
     ):
         return False
     if patch.key.startswith(tuple(NAMED.values())):  # ports make these steps a little wider or narrower

@@ -3,7 +3,7 @@
 import string
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from itertools import islice, product
 from random import Random
 from typing import get_args
@@ -18,6 +18,7 @@ from tokequiv.explain.trials import Verdict
 from tokequiv.formats.description import Description
 from tokequiv.formats.surface import surfaces
 from tokequiv.inputs import unicode
+from tokequiv.inputs.pipeline import pipeline_of
 from tokequiv.inputs.regex_tree import for_regex_module
 from tokequiv.inputs.utf8 import CONTINUATIONS, completions
 from tokequiv.patches import splits
@@ -196,6 +197,7 @@ def _class_test(
     trials = fit.trials
     assert trials.description
     before, _, after = trials.witness.input.rpartition(char)
+    normalize = cache(pipeline_of(trials.description).normalize)
 
     def test(ends: Mapping[int, str], codes: Sequence[int]) -> dict[int, bool]:
         rows = [
@@ -205,7 +207,8 @@ def _class_test(
         rows.append({c: ("", ends[last], chr(c)) for c in codes if (last := chr(c).encode()[-1]) in ends})
         told: dict[int, bool] = {}
         for row in filter(None, rows):
-            rest = {ord(each) for first, last, _ in row.values() for each in first + last}
+            contexts = {first + last for first, last, _ in row.values()}
+            rest = {ord(each) for text in contexts for each in text + normalize(text)}
             inputs = {
                 code: first + own + last for code, (first, last, own) in row.items() if code not in rest
             }

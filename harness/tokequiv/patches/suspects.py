@@ -268,6 +268,10 @@ def _model_suspects(description: Description) -> Iterator[Patch]:
             cause = f"{name} is lost: the candidate looks pieces up without {value}."
             edit, fix = partial(with_option, name, ""), f"Honour {name} = {value} in the model."
             yield Patch(f"model:{name}:lost", "model", cause, edit=edit, fix=fix)
+    if description.model == "BPE" and description.unk_id is not None:
+        cause = "unk_token is lost: the candidate drops a character that has no token, and merges across it."
+        edit, fix = partial(with_option, "unk_token", None), "Give the unknown token for such a character."
+        yield Patch("model:unk_token:lost", "model", cause, edit=edit, fix=fix)
     contents = sorted({each.content for each in description.added if each.content}, key=len)
     if any(one != other and other.startswith(one) for one, other in pairwise(sorted(contents))):
         shortest = re.compile(f"({'|'.join(map(re.escape, contents))})")
@@ -295,6 +299,7 @@ def known_pre_tokenizers(description: Description) -> Iterator[Patch]:
         "single digits": {"type": "Digits", "individual_digits": True},
         "runs of digits": {"type": "Digits", "individual_digits": False},
         "punctuation": {"type": "Punctuation", "behavior": "Isolated"},
+        "runs of punctuation": {"type": "Punctuation", "behavior": "Contiguous"},
         "line ends": split(r"\n"),
     }
     for what, step in further.items():
