@@ -207,6 +207,20 @@ def test_an_accepted_slowness_covers_no_other_run(tmp_path):
     assert len(Clock().audit(lambda _: 0, **accept).stale) == 1
 
 
+def test_an_update_goes_as_far_as_a_run_that_sees_no_slowness(tmp_path):
+    """The whole takes three times as long as its eighths, which is slow for an update alone."""
+
+    def seconds(text):
+        if text.count("=") > 40_000:
+            raise ValueError("too many")
+        return 0.3 * (text.count("=") / 16_384) ** 1.55
+
+    accept = {"accept": tmp_path / "accepted.toml"}
+    assert [each.kind for each in new_findings(Clock().audit(seconds))] == ["error"]
+    Clock().audit(seconds, update_accepted=True, **accept)
+    assert not new_findings(Clock().audit(seconds, **accept))
+
+
 @pytest.mark.slow
 def test_a_slow_program_replays(tmp_path, capfd):
     port = program(tmp_path, encode="time.sleep(1e-9 * text.count('=') ** 2)")

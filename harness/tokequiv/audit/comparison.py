@@ -86,6 +86,8 @@ class Comparison:
         """Why nothing more is asked of the candidate."""
         self.longest: dict[str, int] = {}
         """By kind of input, the length beyond which a side would be too slow."""
+        self.seen_slow: set[str] = set()
+        """For an update, the kinds of input that have their finding, and are not timed again."""
         self.helpers: Helpers | None = None
         self.argument: Argument | None = None
         self.shown_gaps: set[str] = set()

@@ -131,14 +131,18 @@ def _may_go_on(
         ours[-1] = times[0] = _again(pair.reference, op, item, times[0], 1)
     if not _is_in_time(timeout, theirs) and comparison.dismiss_helpers():
         theirs[-1] = times[1] = _again(pair.candidate, op, item, times[1], 1)
+    kind = kind_of(item)
     slow = (
-        times[1] >= _NOTICEABLE
+        kind not in comparison.seen_slow
+        and times[1] >= _NOTICEABLE
         and growth >= _SUSPICIOUS * _STEP
         and _stands_out(comparison, op, item, times[1])
         and _is_slow(check, comparison, op, item, times[1], growth)
     )
+    if slow and comparison.accepting:  # a later run has the higher bar, and may meet what lies beyond
+        comparison.seen_slow.add(kind)
+        slow = False
     if slow or not (_is_in_time(timeout, ours) and _is_in_time(timeout, theirs)):
-        kind = kind_of(item)
         comparison.longest[kind] = min(len(item), comparison.longest.get(kind, len(item)))
         return False
     return True
