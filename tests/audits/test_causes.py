@@ -156,3 +156,13 @@ def test_a_fault_that_no_change_explains_is_one_finding(tmp_path):
     (finding,) = findings_through_cmd(tmp_path, "gpt2-llama3.digit-count-not-reset")
     assert finding.confidence != "confirmed"
     assert "a run of 7 or more of a decimal digit" in finding.when
+
+
+def test_a_wrong_id_is_not_fitted_again_where_its_patch_misplaces_it(monkeypatch):
+    """The port takes some pieces for bytes, so it loses `(2000)` and gives `▁29,` for the `)` in it."""
+    real.need_module("onnxruntime_extensions")
+    monkeypatch.chdir(ROOT)
+    sources = f"hf:{real.model('t5')}", "py:examples.published_ports:OnnxRuntimeExtensions"
+    found = new_findings(audit(*sources, cases="hazards or tokens_alone", profile="default"))
+    assert found
+    assert not [each for each in found if ")" in each.witness.get("text", "")[1:]]

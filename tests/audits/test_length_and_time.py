@@ -1,13 +1,15 @@
 """Faults at a position or a length have a recipe for a witness, and time is judged by how it grows."""
 
+import json
 import time
+from random import Random
 from unittest import mock
 
 import pytest
 
 import real
 import scripted
-from auditing import audit, cli_here, new_findings, program, replay_status
+from auditing import DEMO, audit, cli_here, new_findings, program, replay_status
 from derived import write_ranks
 from tokequiv.adapters import runner
 from tokequiv.adapters.releases import release_of
@@ -240,3 +242,16 @@ def test_an_engine_that_remembers_its_words_is_slow_all_the_same():
         return is_new * 2e-9 * text.count("=") ** 2
 
     assert [each.kind for each in new_findings(Clock().audit(seconds))] == ["slow"]
+
+
+@pytest.mark.slow
+def test_many_wrong_merges_hide_no_truncation(tmp_path):
+    edited = json.loads((DEMO / "tokenizer.json").read_bytes())
+    Random(0).shuffle(edited["model"]["merges"])
+    (model := tmp_path / "tokenizer.json").write_text(json.dumps(edited))
+    cut = "return tokenizer.encode(text, add_special, parse_special)[:20_000]"
+    port = program(tmp_path, model=model, encode=cut)
+    found = new_findings(
+        audit("hf:demo", port, cases="ordinary or tokens_in_context or seams_in_long", profile="default")
+    )
+    assert [each for each in found if "20,000" in each.cause]

@@ -1,6 +1,6 @@
 """Whose a witness is: a new cause's, or one's that is known and that it extends."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from tokequiv.compare.outcome import Outcome
 from tokequiv.excuse.cause import Cause
@@ -10,7 +10,8 @@ from tokequiv.explain.neighbours import Neighbours
 from tokequiv.explain.trials import is_broken
 from tokequiv.explain.witnesses import Witnesses
 from tokequiv.ops.decode import Decode
-from tokequiv.patches.changes import AnyChange, Lacking
+from tokequiv.ops.encode import Encode
+from tokequiv.patches.changes import AnyChange, Lacking, Rewrite
 from tokequiv.patches.members import Members
 from tokequiv.patches.pattern import as_text
 
@@ -44,6 +45,29 @@ def lacking_its_token(known: KnownCauses, witness: Outcome) -> Cause | None:
     own = {Lacking(Members.of([index])) for index in witness.input}
     causes = _open_to_more(known)
     return next((c for c in causes if any(patch.change in own for patch in known.patches_of(c))), None)
+
+
+def putting_a_wrong_id(
+    known: KnownCauses, witnesses: Mapping[Cause, Witnesses], witness: Outcome
+) -> Cause | None:
+    """The cause whose own witness is inside this one, and whose patch errs only in where its id goes."""
+    if witness.failure or not isinstance(witness.op, Encode):
+        return None
+    for cause in _open_to_more(known):
+        put = {index for patch in known.patches_of(cause) for index in _ids_put(patch.change)}
+        own = [each for each in witnesses[cause].minimal if each.op == witness.op] if put else []
+        if inside := [each for each in own if each.input in witness.input and not each.failure]:
+            (residue,) = known.residue([witness])
+            misplaced = put.intersection(set(residue.expected).symmetric_difference(witness.actual))
+            if any(misplaced.intersection(each.actual).difference(witness.expected) for each in inside):
+                return cause
+    return None
+
+
+def _ids_put(change: AnyChange | None) -> Sequence[int]:
+    if isinstance(change, Rewrite) and (change.site, change.action) == ("encoded", "put"):
+        return change.values
+    return ()
 
 
 def beside_broken_bytes(witnesses: Mapping[Cause, Witnesses], witness: Outcome) -> Cause | None:

@@ -24,6 +24,7 @@ from tokequiv.explain.attribution import (
     extended_by,
     half_explaining,
     lacking_its_token,
+    putting_a_wrong_id,
 )
 from tokequiv.explain.deaths import MOST_DEATHS, past_the_limit, runs_out_of_stack, shrink_death
 from tokequiv.explain.families import key_for
@@ -81,7 +82,7 @@ class Explainer:
         """The causes that take differences by their looks alone."""
         self._patience = patience
         self._long_in_vain: set[str] = set()
-        """The operations in which a long input only repeats a short fault that no change is left to fit."""
+        """The operations in which a long input only repeated a short fault, with no change left to fit."""
         self._deaths: Counter[str] = Counter()
 
     def explain(self, accounts: Sequence[Account]) -> None:
@@ -102,8 +103,6 @@ class Explainer:
             if idle >= self._patience:
                 self._patience = max(_LEAST_PATIENCE, self._patience // 2)
                 self._credit_pervasive_causes(ready)
-                if self.pervasive.intersection(self.segmentations[MOST_SEGMENTATIONS:]):
-                    self._long_in_vain.add(ready[0].rest.op.name)  # each would shrink to one more such word
                 return
             picked = self._pick([each.rest for each in ready], at_once)
             self._deaths[picked[0].kind] += picked[0].symptoms is None
@@ -122,10 +121,14 @@ class Explainer:
 
     def _worth_trying(self, accounts: Sequence[Account]) -> Sequence[Account]:
         """The others go by their looks, as when patience has run out."""
-        long = {a: None for a in accounts if a.rest.op.name in self._long_in_vain and _is_long(a.rest)}
-        if waiting := [each for each in long if not each.settled]:
-            self._credit_pervasive_causes(waiting)
-        return [each for each in accounts if each not in long]
+        long = [each for each in accounts if not each.settled and _is_long(each.rest)]
+        if long and long[0].rest.op.name in self._long_in_vain:
+            self._credit_pervasive_causes(long)
+            return [each for each in accounts if not _is_long(each.rest)]
+        many_words = self.pervasive.intersection(self.segmentations[MOST_SEGMENTATIONS:])
+        if long and many_words and isinstance(long[0].rest.op, Encode):
+            self._credit_pervasive_causes(long)  # each would shrink to one more; other looks are still tried
+        return accounts
 
     def cause_behind(self, symptom: Symptom, kind: str, key: str | None = None) -> Cause:
         cause = self.known.find(key or symptom.key)
@@ -213,7 +216,9 @@ class Explainer:
         elif overreach := self.patch_search.overreach(witness):  # that part of the input is no second cause
             known.add(overreach[0], Trigger.whole(overreach[1].input) | Trigger.under(witness.op))
             return False
-        elif kin := beside_broken_bytes(self.witnesses, witness):
+        elif kin := beside_broken_bytes(self.witnesses, witness) or putting_a_wrong_id(
+            known, self.witnesses, witness
+        ):
             cause = known.add(kin, Trigger.whole(witness.input) | Trigger.under(witness.op))
         elif patched := self.patched_cause(witness):
             cause = patched
@@ -247,7 +252,7 @@ class Explainer:
         if cause := cause or (
             None if self.pair.recorded else half_explaining(known, search.neighbours, witness)
         ):
-            if not self._accepting:
+            if not self._accepting and isinstance(witness.op, Encode):  # most faults of decoding look alike
                 search.had_no_use(witness)
             return known.add(
                 cause, self.generalizer.trigger_for(cause, witness, seen) | Trigger.under(witness.op)
